@@ -105,7 +105,9 @@ static outcome attempt(lane *l, const job *j, ef_error *err)
     const ef_archive *archive = j->parcel.archive;
     ef_arena *claim = ef_arena_new();
     const char *lock = ef_store_incoming(claim, d->store, archive->sha256, "lock");
-    ef_carrier carrier = {d->store, d->mirror, l->http, on_bytes, on_note, l};
+    /* Where every processor is busy, a second thread only pays for the one that all would wait for. */
+    bool read_ahead = ef_processor_count() > (j->leads ? 1 : LANES);
+    ef_carrier carrier = {d->store, d->mirror, l->http, on_bytes, on_note, l, read_ahead};
     bool taken = true, absent = false;
     if (!j->leads)
         ef_thread_give_way();

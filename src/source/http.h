@@ -21,7 +21,8 @@ typedef struct {
     uint64_t size;  /* 0 when unknown */
     /* Where they go; NULL to keep them in `body`. What the file holds already is taken as their start. */
     const char *file;
-    /* Called as the file grows, and each second otherwise. `total` is 0 when unknown. False gives up. */
+    /* Called as the file grows, and each second otherwise. `total` is 0 when unknown. It may wait, to
+     * hold the download back. False gives up. */
     bool (*on_bytes)(void *context, uint64_t so_far, uint64_t total);
     void (*on_note)(void *context, ef_level level, const char *text); /* NULL for ef_report */
     void *context;

@@ -1,17 +1,24 @@
 #include "source/parcel.h"
 
 #include "base/path.h"
+#include "os/long_file.h"
 #include "os/sharing.h"
 #include "os/threads.h"
 
-/* The download writes a file, and the unpacker follows it. So neither waits for the other, no memory holds
- * the difference, and the bytes that are hashed are the very ones that were unpacked. */
+/* A download that is this far ahead waits for the unpacker to make up half. Going on would gain no time, and
+ * would make the kernel start sooner to flush a file that is about to be removed. */
+enum { LONGEST_LEAD = 32 << 20 };
+
+/* The download writes a file, and the unpacker follows it. So no memory holds the difference, and the bytes
+ * that are hashed are the very ones that were unpacked. */
 typedef struct {
     const ef_carrier *carrier;
     ef_download download;
     ef_error download_error;
     ef_monitor *monitor; /* guards the rest */
-    uint64_t arrived;
+    uint64_t arrived, read;
+    uint64_t head_start; /* what is no part of the lead: an earlier run's bytes, or all without a thread */
+    uint64_t go_on_at;   /* the `read` that a waiting download is woken at; 0 when it does not wait */
     bool ended, failed, given_up;
 } trip;
 
@@ -50,8 +57,13 @@ static bool note_arrival(void *context, uint64_t so_far, uint64_t total)
     bool wanted = t->carrier->on_bytes(t->carrier->context, 0, total);
     ef_monitor_enter(t->monitor);
     t->arrived = so_far;
-    wanted = wanted && !t->given_up;
     ef_monitor_wake_all(t->monitor);
+    if (so_far > t->head_start && so_far - t->head_start > t->read + LONGEST_LEAD)
+        t->go_on_at = so_far - t->head_start - LONGEST_LEAD / 2;
+    while (wanted && !t->given_up && t->read < t->go_on_at)
+        ef_monitor_wait(t->monitor);
+    t->go_on_at = 0;
+    wanted = wanted && !t->given_up;
     ef_monitor_leave(t->monitor);
     return wanted;
 }
@@ -80,11 +92,23 @@ static uint64_t await_bytes(void *context, uint64_t read)
     bool wanted = t->carrier->on_bytes(t->carrier->context, read, 0);
     ef_monitor_enter(t->monitor);
     t->given_up = t->given_up || !wanted;
+    t->read = read;
+    if (t->go_on_at && read >= t->go_on_at)
+        ef_monitor_wake_all(t->monitor);
     while (!t->given_up && !t->ended && t->arrived <= read)
         ef_monitor_wait(t->monitor);
     uint64_t there = t->given_up || t->failed ? read : t->ended ? UINT64_MAX : t->arrived;
     ef_monitor_leave(t->monitor);
     return there;
+}
+
+static void give_up(void *context)
+{
+    trip *t = context;
+    ef_monitor_enter(t->monitor);
+    t->given_up = t->given_up || !t->ended;
+    ef_monitor_wake_all(t->monitor);
+    ef_monitor_leave(t->monitor);
 }
 
 static bool add_to_mirror(const char *mirror, const ef_archive *archive, const ef_arrival *arrival, bool ours,
@@ -104,7 +128,7 @@ static bool add_to_mirror(const char *mirror, const ef_archive *archive, const e
 
 static bool take_in(trip *t, const ef_archive *archive, const char *file, ef_error *err)
 {
-    ef_arrival arrival = {file, await_bytes, t};
+    ef_arrival arrival = {file, await_bytes, give_up, t, t->carrier->read_ahead};
     return t->carrier->mirror
                ? add_to_mirror(t->carrier->mirror, archive, &arrival, file == t->download.file, err)
                : ef_store_add(t->carrier->store, archive, &arrival, err);
@@ -116,24 +140,24 @@ static bool download_and_take_in(ef_arena *arena, trip *t, const ef_archive *arc
     FILE *stream = ef_open_to_append(part, err);
     if (!stream || !ef_close(stream, part, err))
         return false;
-    t->arrived = ef_stat(part).size;
+    t->arrived = t->head_start = ef_stat(part).size;
+    t->read = 0;
     t->ended = t->failed = false;
     ef_thread *thread = ef_thread_start(arena, run_download, t);
-    if (!thread)
+    if (!thread) {
+        t->head_start = UINT64_MAX;
         run_download(t);
+    }
     bool ok = take_in(t, archive, part, err);
-    ef_monitor_enter(t->monitor);
-    t->given_up = t->given_up || !t->ended;
-    ef_monitor_leave(t->monitor);
+    give_up(t);
     if (thread)
         ef_thread_join(thread);
     if (!ok && t->failed)
         *err = t->download_error;
     /* A whole file that is wrong, or one that overflows, is no start to go on from. */
     bool spoilt = !ok && !t->given_up && err->code == EF_INTEGRITY && (!t->failed || t->download.overflowed);
-    ef_error ignored;
     if (ok || spoilt || !ef_stat(part).size)
-        ef_remove_tree(part, &ignored);
+        ef_discard_file(part);
     t->download.resumed = t->download.resumed && spoilt;
     return ok;
 }

@@ -13,7 +13,7 @@ typedef struct {
     bool may_fail;          /* nothing is */
 } ef_parcel;
 
-/* What carries a parcel. Its functions are called from two threads. */
+/* What carries a parcel. Its functions are called from several threads. */
 typedef struct {
     const ef_store *store;
     const char *mirror; /* the folder that takes the archive as it is, in place of the store; or NULL */
@@ -21,6 +21,7 @@ typedef struct {
     bool (*on_bytes)(void *context, uint64_t read, uint64_t total); /* false gives up */
     void (*on_note)(void *context, ef_level level, const char *text);
     void *context;
+    bool read_ahead; /* as in ef_arrival */
 } ef_carrier;
 
 /* The caller holds the archive's lock. What a failed download has brought is kept for the next. */

@@ -5,9 +5,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "os/long_file.h"
 #include "os/sharing.h"
 
-enum { BUFFER_BYTES = 512 << 10, SNIFFED_BYTES = 512 };
+enum { BUFFER_BYTES = 512 << 10, LARGE_PIECE_BYTES = 128 << 10, SNIFFED_BYTES = 512 };
 enum { PARTIAL_CONTENT = 206, RANGE_NOT_SATISFIABLE = 416 };
 
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
     ef_transfer *state;
     const char *shown;
     FILE *stream;
+    ef_reservation room;
+    ef_buffer gathered; /* small pieces that are not in the file yet */
     answer answer;
     bool secure;  /* the request in flight is over HTTPS */
     double heard; /* when the server last sent anything */
@@ -101,12 +104,36 @@ static bool check_start(transfer *t, const char *bytes, size_t size)
         t->state->whole_file = t->state->may_pass = true;
         return unreachable(t, "the server sent another range than was asked for", EF_NETWORK_HINT);
     }
+    t->room = (ef_reservation){t->stream, a->length, t->state->have};
     if (!t->stream || a->position || !is_web_page(t, bytes, size))
         return true;
     ef_fail(t->err, EF_INTEGRITY, "%s answered with a web page, and not with the archive", t->shown);
     return ef_hint(
         t->err,
         "that is often a login page: open the address in a browser, or put the credentials in ~/.netrc");
+}
+
+static bool write_out(transfer *t, const char *bytes, size_t size)
+{
+    return !size || fwrite(bytes, 1, size, t->stream) == size ||
+           ef_fail_errno(t->err, "cannot write %s", t->download->file);
+}
+
+static bool write_gathered(transfer *t)
+{
+    size_t size = t->gathered.size;
+    t->gathered.size = 0;
+    return write_out(t, t->gathered.data, size);
+}
+
+/* A stream's own buffer would copy the large pieces too. */
+static bool keep(transfer *t, const char *bytes, size_t size)
+{
+    ef_reserve(&t->room, t->state->have + size);
+    if (size >= LARGE_PIECE_BYTES)
+        return write_gathered(t) && write_out(t, bytes, size);
+    ef_append(t->arena, &t->gathered, bytes, size);
+    return t->gathered.size < BUFFER_BYTES || write_gathered(t);
 }
 
 static bool take_bytes(transfer *t, const char *bytes, size_t size)
@@ -127,8 +154,8 @@ static bool take_bytes(transfer *t, const char *bytes, size_t size)
     size_t fresh = size - (size_t)known;
     if (!t->stream)
         ef_append(t->body_arena, &download->body, bytes + known, fresh);
-    else if (fwrite(bytes + known, 1, fresh, t->stream) != fresh)
-        return ef_fail_errno(t->err, "cannot write %s", download->file);
+    else if (!keep(t, bytes + known, fresh))
+        return false;
     t->state->have += fresh;
     return true;
 }
@@ -145,11 +172,14 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
 static bool publish(transfer *t)
 {
     ef_download *download = t->download;
-    if (t->stream && fflush(t->stream) != 0)
-        return ef_fail_errno(t->err, "cannot write %s", download->file);
-    return !download->on_bytes ||
-           download->on_bytes(download->context, t->state->have, t->answer.has_body ? t->answer.length : 0) ||
-           unreachable(t, "it was given up", EF_NETWORK_HINT);
+    if (!write_gathered(t))
+        return false;
+    double before = ef_seconds();
+    bool wanted = !download->on_bytes || download->on_bytes(download->context, t->state->have,
+                                                            t->answer.has_body ? t->answer.length : 0);
+    /* While the reader holds us back, the server is not silent. */
+    t->heard += ef_seconds() - before;
+    return wanted || unreachable(t, "it was given up", EF_NETWORK_HINT);
 }
 
 static bool check_for_stall(transfer *t)
@@ -265,10 +295,11 @@ bool ef_transfer_run(CURL *curl, ef_download *download, ef_arena *body_arena, ef
     state->retry_after = 0;
     bool ok = !download->file || (t.stream = ef_open_to_append(download->file, err));
     if (t.stream)
-        setvbuf(t.stream, ef_alloc(arena, BUFFER_BYTES, 1), _IOFBF, BUFFER_BYTES);
+        setvbuf(t.stream, NULL, _IONBF, 0);
     const char *path = ef_path_of_url(arena, download->url);
     ok = ok && (path ? read_file(&t, path) : request(&t, curl));
-    if (t.stream && !ef_close(t.stream, download->file, err))
+    bool written = write_gathered(&t);
+    if (t.stream && !(ef_close(t.stream, download->file, err) && written))
         ok = state->may_pass = false;
     ef_arena_free(arena);
     return ok;

@@ -5,17 +5,24 @@
 #include "base/path.h"
 #include "codec/sha256.h"
 #include "os/os.h"
+#include "os/threads.h"
+#include "store/conveyor.h"
 
-/* Small enough to stay in the processor's cache between hashing and decoding. */
-enum { BLOCK_BYTES = 256 << 10 };
+/* Up to here a second thread would cost more than it saves. */
+enum { SHORT_BYTES = 2 << 20 };
 
 struct ef_feed {
+    ef_arena *arena;
     ef_arrival arrival;
+    /* The reader's, from its start until it has ended the conveyor. */
     FILE *stream;
     ef_hasher *hasher;
-    char *block;
     uint64_t read;
     int read_failure; /* an errno */
+    /* The caller's. */
+    char *block;
+    ef_conveyor *conveyor;
+    ef_thread *reader;
     bool wrong;
 };
 
@@ -32,10 +39,11 @@ ef_feed *ef_feed_open(ef_arena *arena, const ef_arrival *arrival, ef_error *err)
     ef_arena_defer(arena, close_stream, stream);
     setvbuf(stream, NULL, _IONBF, 0);
     ef_feed *feed = EF_NEW(arena, ef_feed);
-    *feed = (ef_feed){.arrival = *arrival,
+    *feed = (ef_feed){.arena = arena,
+                      .arrival = *arrival,
                       .stream = stream,
                       .hasher = ef_hasher_new(arena),
-                      .block = ef_alloc(arena, BLOCK_BYTES, 1)};
+                      .block = ef_alloc(arena, EF_BLOCK_BYTES, 1)};
     return feed;
 }
 
@@ -44,18 +52,46 @@ const char *ef_feed_path(const ef_feed *feed)
     return feed->arrival.path;
 }
 
-size_t ef_feed_next(ef_feed *feed, const void **bytes)
+static size_t read_and_hash(ef_feed *feed, char *block)
 {
     uint64_t there =
         feed->arrival.await ? feed->arrival.await(feed->arrival.context, feed->read) : UINT64_MAX;
-    size_t wanted = there - feed->read < BLOCK_BYTES ? (size_t)(there - feed->read) : BLOCK_BYTES;
-    size_t got = feed->read_failure || feof(feed->stream) ? 0 : fread(feed->block, 1, wanted, feed->stream);
+    size_t wanted = there - feed->read < EF_BLOCK_BYTES ? (size_t)(there - feed->read) : EF_BLOCK_BYTES;
+    size_t got = feed->read_failure || feof(feed->stream) ? 0 : fread(block, 1, wanted, feed->stream);
     if (ferror(feed->stream) && !feed->read_failure)
         feed->read_failure = errno;
-    ef_hasher_add(feed->hasher, feed->block, got);
+    ef_hasher_add(feed->hasher, block, got);
     feed->read += got;
-    *bytes = feed->block;
     return got;
+}
+
+static void run_reader(void *context)
+{
+    ef_feed *feed = context;
+    size_t got;
+    for (char *block; (block = ef_conveyor_room(feed->conveyor)) && (got = read_and_hash(feed, block));)
+        ef_conveyor_give(feed->conveyor, got);
+    ef_conveyor_end(feed->conveyor);
+}
+
+static void stop_reader(void *context)
+{
+    ef_feed *feed = context;
+    ef_conveyor_end(feed->conveyor);
+    if (feed->arrival.give_up)
+        feed->arrival.give_up(feed->arrival.context);
+    ef_thread_join(feed->reader);
+}
+
+size_t ef_feed_next(ef_feed *feed, const void **bytes)
+{
+    if (feed->arrival.read_ahead && !feed->conveyor && feed->read >= SHORT_BYTES) {
+        feed->conveyor = ef_conveyor_new(feed->arena);
+        if ((feed->reader = ef_thread_start(feed->arena, run_reader, feed)))
+            ef_arena_defer(feed->arena, stop_reader, feed);
+    }
+    *bytes = feed->block;
+    return feed->reader ? ef_conveyor_take(feed->conveyor, bytes) : read_and_hash(feed, feed->block);
 }
 
 bool ef_feed_check(ef_feed *feed, const ef_archive *archive, ef_error *err)

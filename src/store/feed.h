@@ -9,7 +9,9 @@ typedef struct {
     /* Waits until the file holds more than `read` bytes, and returns how many: UINT64_MAX once it is whole,
      * and `read` to give up. NULL for a file that is whole. */
     uint64_t (*await)(void *context, uint64_t read);
+    void (*give_up)(void *context); /* ends a wait in another thread, and all later ones */
     void *context;
+    bool read_ahead; /* worth a second thread, which reads and hashes while the caller decodes */
 } ef_arrival;
 
 typedef struct ef_feed ef_feed;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "os/os.h"
+#include "os/long_file.h"
 #include "store/archive_file.h"
 #include "store/filter.h"
 #include "store/flat.h"
@@ -26,6 +26,7 @@ typedef struct {
     ef_hasher *hasher;
     bool states_hashes; /* so a large file is hashed only if the archive turns out to state nothing for it */
     ef_buffer record;   /* of a wheel */
+    char *write_buffer;
     const char *last_folder;
     uint64_t bytes;
     size_t entries, zip_members;
@@ -64,7 +65,7 @@ static const char *place_of(unpacker *u, const char *name)
     return ef_starts_with(path, "LICENSE") ? ef_path(u->arena, EF_ENTRY_LICENSES, path) : path;
 }
 
-static bool put(unpacker *u, FILE *stream, ef_hasher *hasher, ef_stored_file *file, const void *bytes,
+static bool put(unpacker *u, ef_reservation *out, ef_hasher *hasher, ef_stored_file *file, const void *bytes,
                 size_t size)
 {
     if ((u->bytes += size) > most_bytes)
@@ -72,15 +73,17 @@ static bool put(unpacker *u, FILE *stream, ef_hasher *hasher, ef_stored_file *fi
     file->size += size;
     if (hasher)
         ef_hasher_add(hasher, bytes, size);
-    return fwrite(bytes, 1, size, stream) == size ||
+    ef_reserve(out, file->size);
+    return fwrite(bytes, 1, size, out->stream) == size ||
            ef_fail_errno(u->err, "cannot write %s/%s", u->entry->folder, file->path);
 }
 
-static bool copy_data(unpacker *u, struct archive *reader, FILE *stream, ef_hasher *hasher,
+static bool copy_data(unpacker *u, struct archive *reader, ef_reservation *out, ef_hasher *hasher,
                       ef_stored_file *file)
 {
     static const char zeros[16384];
-    setvbuf(stream, NULL, _IONBF, 0);
+    /* The kernel caches a write at a round offset in large pages, at half the cost. */
+    setvbuf(out->stream, u->write_buffer, _IOFBF, CHUNK_BYTES);
     for (int status = ARCHIVE_OK; status != ARCHIVE_EOF;) {
         const void *bytes;
         size_t size = 0;
@@ -89,10 +92,10 @@ static bool copy_data(unpacker *u, struct archive *reader, FILE *stream, ef_hash
             return unreadable(u, reader);
         /* A sparse file leaves its holes out. */
         for (la_int64_t hole; (hole = offset - (la_int64_t)file->size) > 0;)
-            if (!put(u, stream, hasher, file, zeros,
+            if (!put(u, out, hasher, file, zeros,
                      (uint64_t)hole < sizeof zeros ? (size_t)hole : sizeof zeros))
                 return false;
-        if (status != ARCHIVE_EOF && size && !put(u, stream, hasher, file, bytes, size))
+        if (status != ARCHIVE_EOF && size && !put(u, out, hasher, file, bytes, size))
             return false;
     }
     return true;
@@ -108,6 +111,11 @@ static const char *make_room(unpacker *u, const char *path)
     return ef_stat_link(full).kind == EF_ABSENT || refuse(u, path, "is in it twice") ? full : NULL;
 }
 
+static uint64_t stated_size(struct archive_entry *member)
+{
+    return archive_entry_size(member) > 0 ? (uint64_t)archive_entry_size(member) : 0;
+}
+
 static bool take_file(unpacker *u, struct archive *reader, struct archive_entry *member, const char *path,
                       bool executable)
 {
@@ -116,8 +124,9 @@ static bool take_file(unpacker *u, struct archive *reader, struct archive_entry 
     if (!stream)
         return false;
     ef_stored_file file = {.path = path, .executable = executable};
-    ef_hasher *hasher = u->states_hashes && archive_entry_size(member) >= LARGE_BYTES ? NULL : u->hasher;
-    if (!copy_data(u, reader, stream, hasher, &file)) {
+    ef_reservation out = {.stream = stream, .expected = stated_size(member)};
+    ef_hasher *hasher = u->states_hashes && out.expected >= LARGE_BYTES ? NULL : u->hasher;
+    if (!copy_data(u, reader, &out, hasher, &file)) {
         fclose(stream);
         return false;
     }
@@ -222,12 +231,12 @@ static bool take_member(unpacker *u, struct archive *reader, struct archive_entr
         return take_record(u, reader);
     if (!*path || archive_entry_filetype(member) == AE_IFDIR)
         return true;
-    if (archive_entry_size(member) > 0 && (uint64_t)archive_entry_size(member) > most_bytes - u->bytes)
+    if (stated_size(member) > most_bytes - u->bytes)
         return refuse(u, name, too_large);
     const char *original = archive_entry_hardlink(member);
     if (!u->all_files && (ef_is_left_out(path) || (original && ef_is_left_out(original)))) {
         u->entry->trimmed = true;
-        u->bytes += archive_entry_size(member) > 0 ? (uint64_t)archive_entry_size(member) : 0;
+        u->bytes += stated_size(member);
         return true;
     }
     if (original)
@@ -417,7 +426,8 @@ bool ef_unpack(ef_arena *arena, const ef_store *store, const ef_archive *archive
                   .flat = ef_equal(archive->source, "wheel") || ef_equal(archive->source, "archive"),
                   .for_windows = archive->platform && ef_starts_with(archive->platform, "windows"),
                   .all_files = store->all_files,
-                  .hasher = ef_hasher_new(arena)};
+                  .hasher = ef_hasher_new(arena),
+                  .write_buffer = ef_alloc(arena, CHUNK_BYTES, 1)};
     u.states_hashes = !store->hash_every_file && (u.conda || ef_equal(archive->source, "wheel"));
     if (ef_is_lone_file(archive))
         return ef_feed_check(feed, archive, err) && take_lone_file(&u, archive, ef_feed_path(feed));
