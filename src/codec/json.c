@@ -194,6 +194,15 @@ cJSON *ef_json_asset(ef_arena *arena, const char *path)
     return root;
 }
 
+const cJSON *ef_json_kept_asset(ef_kept_json *kept, const char *path)
+{
+    if (!kept->arena) {
+        kept->arena = ef_arena_new();
+        kept->root = ef_json_asset(kept->arena, path);
+    }
+    return kept->root;
+}
+
 cJSON *ef_json_get(const cJSON *object, const char *key)
 {
     return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;

@@ -20,6 +20,14 @@ const char *ef_json_number_text(const cJSON *number); /* as typed, so 12.10 is n
 /* A built-in file. These are tested, so one that does not parse aborts. */
 cJSON *ef_json_asset(ef_arena *arena, const char *path);
 
+typedef struct {
+    ef_arena *volatile arena; /* volatile, so that a leak checker still finds it */
+    const cJSON *root;
+} ef_kept_json;
+
+/* The same, parsed on first use and kept in a static variable of the caller's. For the main thread. */
+const cJSON *ef_json_kept_asset(ef_kept_json *kept, const char *path);
+
 /* Both accept a NULL object. The string is NULL when the member is absent or of another type. */
 cJSON *ef_json_get(const cJSON *object, const char *key);
 const char *ef_json_string(const cJSON *object, const char *key);

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/path.h"
+#include "os/folder.h"
 #include "os/shared.h"
 
 /* From the kernel's interface; old sysroots lack the names. */
@@ -224,10 +226,11 @@ static bool duplicate(const char *from, const char *to, bool reflink_only)
     return ok;
 }
 
+/* Trying a reflink costs more than the hard link itself, so one refusal is remembered. */
+static _Thread_local bool reflinks_refused;
+
 bool ef_clone_file(const char *from, const char *to, bool may_hard_link, ef_error *err)
 {
-    /* Trying a reflink costs more than the hard link itself, so one refusal is remembered. */
-    static _Thread_local bool reflinks_refused;
     if (may_hard_link) {
         if (!reflinks_refused && duplicate(from, to, true))
             return true;
@@ -236,6 +239,40 @@ bool ef_clone_file(const char *from, const char *to, bool may_hard_link, ef_erro
             return true;
     }
     return duplicate(from, to, false) || ef_fail_errno(err, "cannot copy %s to %s", from, to);
+}
+
+static void close_folder(void *folder)
+{
+    close(((ef_folder *)folder)->handle);
+}
+
+const ef_folder *ef_open_folder(ef_arena *arena, const char *path)
+{
+    ef_folder *folder = EF_NEW(arena, ef_folder);
+    *folder = (ef_folder){arena, path, open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    if (folder->handle >= 0)
+        ef_arena_defer(arena, close_folder, folder);
+    return folder;
+}
+
+ef_file_info ef_stat_in(const ef_folder *folder, const char *name)
+{
+    struct stat status;
+    return describe(fstatat(folder->handle, name, &status, 0), &status);
+}
+
+bool ef_clone_between(const ef_folder *from, const char *from_name, const ef_folder *to, const char *to_name,
+                      ef_error *err)
+{
+    return (reflinks_refused && linkat(from->handle, from_name, to->handle, to_name, 0) == 0) ||
+           ef_clone_file(ef_path(from->arena, from->path, from_name), ef_path(from->arena, to->path, to_name),
+                         true, err);
+}
+
+bool ef_make_link_in(const ef_folder *folder, const char *target, const char *name, ef_error *err)
+{
+    return symlinkat(target, folder->handle, name) == 0 || errno == EEXIST ||
+           ef_fail_errno(err, "cannot create the link %s/%s", folder->path, name);
 }
 
 char *ef_real_path(ef_arena *arena, const char *path)

@@ -1,12 +1,12 @@
 #include "source/advice.h"
 
 #include "base/version.h"
-#include "store/layout.h"
+#include "codec/json.h"
 
 static const cJSON *download_of(const char *product)
 {
-    const cJSON *archive = ef_source_layout("archive");
-    return ef_json_get(ef_json_get(archive, "downloads"), product);
+    static ef_kept_json downloads;
+    return ef_json_get(ef_json_kept_asset(&downloads, "manifests/downloads.json"), product);
 }
 
 /* The first of a download's file names that holds for the release, with {version} filled in. */

@@ -140,8 +140,10 @@ static const char *version_of(ef_source *source, const ef_choice *choice, const 
 {
     if (ef_equal(component, "cudnn"))
         return ef_version_cut(source->arena, choice->cudnn->version, 3);
-    return ef_json_string(ef_json_get(ef_json_get(source->layout, "releases"), choice->cuda->version),
-                          component);
+    static ef_kept_json table;
+    const cJSON *releases =
+        ef_json_get(ef_json_kept_asset(&table, "manifests/wheel_releases.json"), "releases");
+    return ef_json_string(ef_json_get(releases, choice->cuda->version), component);
 }
 
 static const char *project_of(ef_source *source, const ef_choice *choice, const char *component)

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "os/os.h"
+#include "os/folder.h"
 #include "store/damage.h"
 #include "store/filter.h"
 #include "store/layout.h"
@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     ef_arena *arena;
     const ef_store *store;
-    const char *draft, *prefix;
+    const ef_folder *draft;
+    const char *prefix;
     ef_strings watched;  /* what the stamp lists */
     ef_strings left_out; /* patterns */
     EF_LIST(pending_link) links;
@@ -87,13 +88,14 @@ static bool store_is_damaged(merger *m, const char *path)
     return ef_hint(m->err, "run `envforge cache verify`");
 }
 
-static bool merge_file(merger *m, ef_arena *arena, const ef_entry *entry, const ef_stored_file *file,
+static bool merge_file(merger *m, const ef_entry *entry, const ef_folder *stored, const ef_stored_file *file,
                        const char *path)
 {
-    const char *to = ef_path(arena, m->draft, path), *folder = ef_path_parent(arena, to);
+    ef_arena *arena = stored->arena;
+    const char *folder = ef_path_parent(arena, path);
     if (!ef_equal(folder, m->last_folder)) {
         m->last_folder = ef_copy(m->arena, folder);
-        if (!ef_make_folders(folder, m->err))
+        if (!ef_make_folders(ef_path(arena, m->draft->path, folder), m->err))
             return false;
     }
     bool watched = is_loaded_or_run(path);
@@ -103,14 +105,15 @@ static bool merge_file(merger *m, ef_arena *arena, const ef_entry *entry, const 
         EF_PUSH(m->arena, &m->links, (pending_link){ef_copy(m->arena, path), ef_copy(m->arena, file->link)});
         return true;
     }
-    const char *from = ef_path(arena, entry->folder, file->path);
-    if (watched && !ef_stored_file_is_whole(entry, file, false))
+    bool whole = !watched || ef_stored_file_is_whole(entry, file, false);
+    if (whole && !file->placeholder && ef_clone_between(stored, file->path, m->draft, path, m->err))
+        return true;
+    const char *from = ef_path(arena, entry->folder, file->path), *to = ef_path(arena, m->draft->path, path);
+    if (!whole)
         return store_is_damaged(m, from);
     /* Of two archives that have the same file, the first one's stays. */
-    bool placed = file->placeholder
-                      ? ef_stat_link(to).kind != EF_ABSENT || place_rewritten(m, file, from, to)
-                      : ef_clone_file(from, to, true, m->err) || ef_stat_link(to).kind != EF_ABSENT;
-    return placed || (ef_stat(from).kind == EF_ABSENT && store_is_damaged(m, from));
+    return ef_stat_link(to).kind != EF_ABSENT || (file->placeholder && place_rewritten(m, file, from, to)) ||
+           (ef_stat(from).kind == EF_ABSENT && store_is_damaged(m, from));
 }
 
 static bool merge_archive(merger *m, const ef_archive *archive)
@@ -118,9 +121,10 @@ static bool merge_archive(merger *m, const ef_archive *archive)
     ef_arena *arena = ef_arena_new();
     ef_entry entry;
     bool ok = ef_store_read(arena, m->store, archive, &entry, m->err);
+    const ef_folder *stored = ef_open_folder(arena, entry.folder);
     for (size_t i = 0; ok && i < entry.files.count; i++) {
         const char *path = place_in_prefix(m, archive, entry.files.items[i].path);
-        ok = !path || merge_file(m, arena, &entry, &entry.files.items[i], path);
+        ok = !path || merge_file(m, &entry, stored, &entry.files.items[i], path);
     }
     ef_arena_free(arena);
     return ok;
@@ -147,12 +151,12 @@ static bool make_links(merger *m)
     for (bool made_any = true; made_any;) {
         made_any = false;
         for (size_t i = 0; i < m->links.count; i++) {
-            const char *path = ef_path(m->arena, m->draft, m->links.items[i].path);
-            if (ef_stat_link(path).kind != EF_ABSENT)
+            const pending_link *link = &m->links.items[i];
+            if (EF_ON_WINDOWS && ef_stat_in(m->draft, link->path).kind != EF_ABSENT)
                 continue;
-            if (!ef_make_link(link_text(m->arena, &m->links.items[i]), path, m->err))
+            if (!ef_make_link_in(m->draft, link_text(m->arena, link), link->path, m->err))
                 return false;
-            made_any |= EF_ON_WINDOWS && ef_stat_link(path).kind != EF_ABSENT;
+            made_any |= EF_ON_WINDOWS && ef_stat_in(m->draft, link->path).kind != EF_ABSENT;
         }
     }
     return true;
@@ -166,11 +170,10 @@ static bool link_matching(const char *from, const char *pattern, const char *fol
     if (ok && ef_stat_link(folder).kind == EF_FOLDER &&
         ef_stat(ef_path(arena, folder, from)).kind == EF_FOLDER)
         ok = ef_list_folder(arena, ef_path(arena, folder, from), &names, err);
-    for (size_t i = 0; ok && i < names.count; i++) {
-        const char *path = ef_path(arena, folder, names.items[i]);
-        ok = !ef_glob(pattern, names.items[i]) || ef_stat_link(path).kind != EF_ABSENT ||
-             ef_make_link(ef_path(arena, from, names.items[i]), path, err);
-    }
+    const ef_folder *opened = ef_open_folder(arena, folder);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = !ef_glob(pattern, names.items[i]) ||
+             ef_make_link_in(opened, ef_path(arena, from, names.items[i]), names.items[i], err);
     ef_arena_free(arena);
     return ok;
 }
@@ -193,24 +196,24 @@ const char *ef_toolkit_root(ef_arena *arena, const ef_platform *platform, const 
 /* conda keeps CUDA below targets/, where nvcc looks, and cuDNN at the top, where build systems look. */
 static bool lay_out_as_toolkit(merger *m, const ef_platform *platform)
 {
-    const char *root = ef_toolkit_root(m->arena, platform, m->draft);
+    const char *draft = m->draft->path, *root = ef_toolkit_root(m->arena, platform, draft);
     static const char *const folders[] = {"include", "lib"};
-    for (size_t i = 0; root != m->draft && i < EF_COUNT(folders); i++) {
+    for (size_t i = 0; root != draft && i < EF_COUNT(folders); i++) {
         const char *below = ef_path(m->arena, root, folders[i]);
-        if (!ef_link_missing(ef_format(m->arena, "..%s", below + strlen(m->draft)),
-                             ef_path(m->arena, m->draft, folders[i]), m->err) ||
+        if (!ef_link_missing(ef_format(m->arena, "..%s", below + strlen(draft)),
+                             ef_path(m->arena, draft, folders[i]), m->err) ||
             !link_matching(ef_path(m->arena, "../../..", folders[i]), "*cudnn*", below, m->err))
             return false;
     }
-    const char *lib64 = ef_path(m->arena, m->draft, "lib64");
-    return ef_stat_link(lib64).kind != EF_ABSENT || ef_make_link("lib", lib64, m->err);
+    return ef_make_link_in(m->draft, "lib", "lib64", m->err);
 }
 
 bool ef_prefix_draft(const ef_store *store, const ef_target *target, const char *draft, const char *prefix,
                      const ef_finisher *finisher, ef_error *err)
 {
-    merger m = {.arena = ef_arena_new(), .store = store, .draft = draft, .prefix = prefix, .err = err};
+    merger m = {.arena = ef_arena_new(), .store = store, .prefix = prefix, .err = err};
     bool ok = ef_remove_tree(draft, err) && ef_make_folders(draft, err);
+    m.draft = ef_open_folder(m.arena, draft);
     for (size_t i = 0; ok && i < target->archives.count; i++) {
         const ef_archive *archive = &target->archives.items[i];
         ef_report_progress(&(ef_progress){"linking", i, target->archives.count, false, archive->name});
@@ -221,7 +224,7 @@ bool ef_prefix_draft(const ef_store *store, const ef_target *target, const char 
     ok = ok && make_links(&m) &&
          (ef_is_windows(target->platform) || lay_out_as_toolkit(&m, target->platform)) &&
          finisher->run(finisher->context, target, draft, err) &&
-         ef_stamp_prefix(store, target, draft, prefix, &m.watched, err);
+         ef_stamp_prefix(store, target, m.draft, prefix, &m.watched, err);
     ef_arena_free(m.arena);
     return ok;
 }

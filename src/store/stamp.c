@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "os/os.h"
 
 /* After its heading it has a line that names the store; one for each archive, with the time of its entry; and
  * one for each watched file, with its size, time and path. */
@@ -51,8 +50,8 @@ static const char *store_line(ef_arena *arena, const ef_store *store)
     return ef_format(arena, "%s\n", digest.hex);
 }
 
-bool ef_stamp_prefix(const ef_store *store, const ef_target *target, const char *draft, const char *prefix,
-                     const ef_strings *watched, ef_error *err)
+bool ef_stamp_prefix(const ef_store *store, const ef_target *target, const ef_folder *draft,
+                     const char *prefix, const ef_strings *watched, ef_error *err)
 {
     ef_arena *arena = ef_arena_new();
     ef_buffer text = {0};
@@ -63,24 +62,24 @@ bool ef_stamp_prefix(const ef_store *store, const ef_target *target, const char 
         ef_append_format(arena, &text, "%" PRId64 "\n", time_of(made_ns));
     }
     for (size_t i = 0; i < watched->count; i++) {
-        ef_file_info info = ef_stat(ef_path(arena, draft, watched->items[i]));
+        ef_file_info info = ef_stat_in(draft, watched->items[i]);
         if (info.kind == EF_FILE && !strchr(watched->items[i], '\n'))
             ef_append_format(arena, &text, "%" PRIu64 " %" PRId64 " %s\n", info.size,
                              time_of(info.modified_ns), watched->items[i]);
     }
-    bool ok = ef_write_text(ef_path(arena, draft, STAMP_FILE), text.data, err);
+    bool ok = ef_write_text(ef_path(arena, draft->path, STAMP_FILE), text.data, err);
     ef_arena_free(arena);
     return ok;
 }
 
-static bool files_are_untouched(ef_arena *arena, const char *prefix, char *lines, ef_error *change)
+static bool files_are_untouched(const ef_folder *prefix, char *lines, ef_error *change)
 {
     for (char *end; (end = strchr(lines, '\n')); lines = end + 1) {
         *end = '\0';
         uint64_t size = strtoull(lines, &lines, 10);
         int64_t time = strtoll(lines, &lines, 10);
         const char *name = lines + (*lines == ' ');
-        ef_file_info info = ef_stat(ef_path(arena, prefix, name));
+        ef_file_info info = ef_stat_in(prefix, name);
         if (info.kind != EF_FILE || info.size != size || !is_same_time(time, info.modified_ns)) {
             return change && ef_fail(change, EF_FAULT, "the prefix's %s %s", name,
                                      info.kind == EF_FILE ? "has changed" : "is missing");
@@ -112,9 +111,9 @@ static ef_prefix_state examine(ef_arena *arena, const ef_store *store, const ef_
         else if (same_store && !is_same_time(noted, made_ns))
             return EF_PREFIX_STALE;
     }
-    return !files_are_untouched(arena, prefix, text, change) ? EF_PREFIX_STALE
-           : stored                                          ? EF_PREFIX_CURRENT
-                                                             : EF_PREFIX_UNBACKED;
+    return !files_are_untouched(ef_open_folder(arena, prefix), text, change) ? EF_PREFIX_STALE
+           : stored                                                          ? EF_PREFIX_CURRENT
+                                                                             : EF_PREFIX_UNBACKED;
 }
 
 ef_prefix_state ef_prefix_state_of(const ef_store *store, const ef_target *target, const char *prefix,

@@ -1,0 +1,26 @@
+/* Work on many files below one folder. Where the OS can hold a folder open, it spares the walk down to it,
+ * which is a third of the cost of a hard link. Each function is like its namesake in os.h. */
+#ifndef EF_OS_FOLDER_H
+#define EF_OS_FOLDER_H
+
+#include "os/os.h"
+
+typedef struct {
+    ef_arena *arena;
+    const char *path;
+    int handle;
+} ef_folder;
+
+/* Open until the arena is freed. Below one that cannot be opened, every file is absent. */
+const ef_folder *ef_open_folder(ef_arena *arena, const char *path);
+
+ef_file_info ef_stat_in(const ef_folder *folder, const char *name);
+
+/* May make a hard link. */
+bool ef_clone_between(const ef_folder *from, const char *from_name, const ef_folder *to, const char *to_name,
+                      ef_error *err);
+
+/* Leaves a name that is taken as it is. */
+bool ef_make_link_in(const ef_folder *folder, const char *target, const char *name, ef_error *err);
+
+#endif
