@@ -8,7 +8,11 @@ STATIC_PACKAGES = dpkg-dev libbz2-dev libisal-dev liblzma-dev libzstd-dev nasm n
 # These differ when libcurl and ISA-L are linked in.
 STATIC_OWN = src/source/curl_loader.o src/source/curl_settings.o src/store/inflate.o
 STATIC_OBJECTS = $(filter-out $(STATIC_OWN:%=$(BUILD)/obj/%),$(OBJECTS)) $(STATIC_OWN:%=$(STATIC)/obj/%)
-STATIC_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed -o $@ $(filter %.o,$^) -L$(STATIC_LIBRARIES)/lib \
+# Packed relocations shorten each start. They need binutils 2.38 and glibc 2.36, so a trial program decides.
+PACKED = -Wl,-z,pack-relative-relocs
+STATIC_PACKED = $(shell echo 'int main(void) { return 0; }' | $(CC) -x c - -Wl,--fatal-warnings $(PACKED) \
+	-o $@.trial 2>/dev/null && $@.trial 2>/dev/null && echo '$(PACKED)'; rm -f $@.trial)
+STATIC_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_PACKED) -Wl,--gc-sections,--as-needed -o $@ $(filter %.o,$^) -L$(STATIC_LIBRARIES)/lib \
 	-Wl,-Bstatic -lcurl -lssl -lcrypto -larchive -lnettle -lzstd -llzma -lbz2 -lisal -lcjson -lpcre2-8 \
 	-Wl,-Bdynamic -ldl -lm -pthread
 

@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import mmap
 import os
 import shutil
 import statistics
@@ -23,6 +24,7 @@ STEPS = ["cold install", "second project", "no-op", "run true"]
 # How many times as fast as the fastest peer each step is meant to be.
 TARGETS = dict(zip(STEPS, [1.3, 5, 5, 5], strict=True))
 FLOOR_TARGET, MEMORY_TARGET, QUICK_RUNS = 1.1, 100, 9
+WARM_MEGABYTES = 5000
 
 Archive = dict[str, Any]
 
@@ -85,13 +87,22 @@ def summary(costs: Sequence[Cost]) -> Cost:
     return Cost(wall, cpu, max(cost.megabytes for cost in costs), max(cost.disk for cost in costs))
 
 
-def warm_free_memory() -> None:
-    """A virtual machine gives idle memory back to its host, and whoever touches it next pays seconds
-    for that. So each cold install starts on memory that has just been in use."""
-    subprocess.run(
-        ["dd", "if=/dev/zero", "of=/dev/null", "bs=4000M", "count=1", "iflag=fullblock", "status=none"],
-        check=True,
-    )
+def keep_free_memory_warm() -> mmap.mmap:
+    """A virtual machine hands free blocks of 2 MB back to its host within seconds, and writing a file into
+    those is six times as slow. Which tool meets them is chance. This touches more memory than any tool needs
+    and frees all but one page in each MB, so while the result lasts the rest stays with this machine."""
+    megabyte = 1 << 20
+    memory = mmap.mmap(-1, WARM_MEGABYTES * megabyte, mmap.MAP_PRIVATE)
+    memory.madvise(mmap.MADV_NOHUGEPAGE)
+    memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+    for start in range(0, len(memory), megabyte):
+        memory.madvise(mmap.MADV_DONTNEED, start + mmap.PAGESIZE, megabyte - mmap.PAGESIZE)
+    return memory
+
+
+def bring_into_cache(files: Sequence[Path]) -> None:
+    """Or the tool that happens to come first would wait for the mirror's disk."""
+    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
 
 
 def one_round(tool: Tool, template: Path, scratch: Path, all_steps: bool) -> Iterator[tuple[str, Cost]]:
@@ -100,7 +111,6 @@ def one_round(tool: Tool, template: Path, scratch: Path, all_steps: bool) -> Ite
     env, first = environment(tool, root / "home"), shutil.copytree(template, root / "first")
     # The disk may still be busy with what the last tool wrote and removed.
     os.sync()
-    warm_free_memory()
     cold = timed_with_memory(tool.install, first, env)
     cold.disk = disk_megabytes(root)
     yield STEPS[0], cold

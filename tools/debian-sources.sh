@@ -52,7 +52,7 @@ build_cjson() (
     cd cjson || exit
     mkdir "$out/include/cjson"
     cp cJSON.h "$out/include/cjson"
-    library cjson '-Os -DCJSON_HIDE_SYMBOLS' cJSON.c
+    library cjson '-O2 -DCJSON_HIDE_SYMBOLS' cJSON.c
 )
 
 build_aside() {

@@ -83,7 +83,7 @@ void *ef_alloc(ef_arena *arena, size_t count, size_t size)
         return add_block(arena, bytes);
     if (bytes > arena->spare_bytes) {
         /* Most arenas hold a path or two, and zeroing a full block would be most of their cost. */
-        size_t wanted = 4 * (bytes > arena->block_bytes ? bytes : arena->block_bytes);
+        size_t wanted = 2 * (bytes > arena->block_bytes ? bytes : arena->block_bytes);
         arena->spare_bytes = arena->block_bytes = wanted > BLOCK_BYTES ? BLOCK_BYTES : wanted;
         arena->spare = add_block(arena, arena->block_bytes);
     }

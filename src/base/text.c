@@ -252,11 +252,13 @@ void ef_append_format(ef_arena *arena, ef_buffer *buffer, const char *format, ..
 {
     va_list args;
     va_start(args, format);
-    char probe[1];
-    int length = vsnprintf(probe, sizeof probe, format, args);
+    char usual[USUAL_TEXT_BYTES];
+    int length = vsnprintf(usual, sizeof usual, format, args);
     va_end(args);
-    if (length < 0)
+    if (length < (int)sizeof usual) {
+        ef_append(arena, buffer, usual, length > 0 ? (size_t)length : 0);
         return;
+    }
     va_start(args, format);
     vsnprintf(reserve(arena, buffer, (size_t)length), (size_t)length + 1, format, args);
     va_end(args);

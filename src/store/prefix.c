@@ -95,7 +95,8 @@ static bool merge_file(merger *m, const ef_entry *entry, const ef_folder *stored
     const char *folder = ef_path_parent(arena, path);
     if (!ef_equal(folder, m->last_folder)) {
         m->last_folder = ef_copy(m->arena, folder);
-        if (!ef_make_folders(ef_path(arena, m->draft->path, folder), m->err))
+        if (ef_stat_in(m->draft, folder).kind != EF_FOLDER &&
+            !ef_make_folders(ef_path(arena, m->draft->path, folder), m->err))
             return false;
     }
     bool watched = is_loaded_or_run(path);
