@@ -33,6 +33,15 @@ def compile_c(source, *flags):
         return output.read_bytes()
 
 
+def preloading(project, source):
+    """The variables that make envforge call these functions in place of libc's."""
+    names = ["dlfcn", "fcntl", "signal", "stdio", "string", "unistd"]
+    headers = "".join(f"#include <{name}.h>\n" for name in names)
+    library = project.store.with_name("preloaded.so")
+    library.write_bytes(compile_c(headers + source, "-D_GNU_SOURCE", "-shared", "-fPIC"))
+    return {"LD_PRELOAD": str(library)}
+
+
 @functools.cache
 def shared_library(soname, source="", needs=()):
     with tempfile.TemporaryDirectory() as folder:

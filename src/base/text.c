@@ -18,6 +18,11 @@ char *ef_copy(ef_arena *arena, const char *text)
     return ef_copy_n(arena, text, strlen(text));
 }
 
+char *ef_copy_if_set(ef_arena *arena, const char *text)
+{
+    return text ? ef_copy(arena, text) : NULL;
+}
+
 /* Text that fits is printed once, and not first measured. */
 enum { USUAL_TEXT_BYTES = 512 };
 

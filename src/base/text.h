@@ -14,6 +14,7 @@ typedef EF_LIST(const char *) ef_strings;
 #define EF_STRINGS(array) ((ef_strings){array, EF_COUNT(array), 0})
 
 char *ef_copy(ef_arena *arena, const char *text);
+char *ef_copy_if_set(ef_arena *arena, const char *text); /* NULL stays NULL */
 char *ef_copy_n(ef_arena *arena, const char *text, size_t length);
 char *ef_format(ef_arena *arena, const char *format, ...) EF_PRINTF(2, 3);
 char *ef_vformat(ef_arena *arena, const char *format, va_list args) EF_PRINTF(2, 0);

@@ -217,11 +217,6 @@ ef_delivery *ef_delivery_new(ef_arena *arena, const ef_store *store, const char 
     return d;
 }
 
-static const char *copy_if_set(ef_arena *arena, const char *text)
-{
-    return text ? ef_copy(arena, text) : NULL;
-}
-
 void ef_deliver(ef_delivery *d, const ef_parcel *parcel)
 {
     if (parcel->url && !ef_path_of_url(d->round, parcel->url))
@@ -230,9 +225,9 @@ void ef_deliver(ef_delivery *d, const ef_parcel *parcel)
     if (parcel->file && !parcel->may_fail)
         d->handed_bytes += ef_stat(parcel->file).size;
     job j = {.parcel = *parcel, .leads = !d->unfinished_jobs};
-    j.parcel.url = copy_if_set(d->arena, parcel->url);
-    j.parcel.file = copy_if_set(d->arena, parcel->file);
-    j.parcel.discard = copy_if_set(d->arena, parcel->discard);
+    j.parcel.url = ef_copy_if_set(d->arena, parcel->url);
+    j.parcel.file = ef_copy_if_set(d->arena, parcel->file);
+    j.parcel.discard = ef_copy_if_set(d->arena, parcel->discard);
     EF_PUSH(d->arena, &d->jobs, j);
     d->unfinished_jobs++;
     ef_monitor_wake_all(d->monitor);

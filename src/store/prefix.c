@@ -3,14 +3,11 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/report.h"
 #include "os/folder.h"
-#include "store/damage.h"
 #include "store/filter.h"
 #include "store/layout.h"
+#include "store/placing.h"
 #include "store/stamp.h"
-
-enum { REWRITE_LIMIT = 1 << 30 };
 
 typedef struct {
     const char *path, *target; /* both from the prefix's root */
@@ -20,49 +17,13 @@ typedef struct {
     ef_arena *arena;
     const ef_store *store;
     const ef_folder *draft;
-    const char *prefix;
+    ef_placings files;
     ef_strings watched;  /* what the stamp lists */
     ef_strings left_out; /* patterns */
     EF_LIST(pending_link) links;
     const char *last_folder;
     ef_error *err;
 } merger;
-
-/* Each C string keeps its room: its tail moves up, and NULs fill the rest. */
-static void rewrite_c_strings(char *bytes, size_t size, const char *placeholder, const char *prefix)
-{
-    size_t old_length = strlen(placeholder), new_length = strlen(prefix);
-    char *at = bytes;
-    while ((at = (char *)ef_find_bytes(at, size - (size_t)(at - bytes), placeholder))) {
-        size_t tail = strlen(at + old_length);
-        memmove(at + new_length, at + old_length, tail);
-        memset(at + new_length + tail, 0, old_length - new_length);
-        memcpy(at, prefix, new_length); /* NOLINT(bugprone-not-null-terminated-result): the tail follows */
-        at += new_length;
-    }
-}
-
-static bool place_rewritten(merger *m, const ef_stored_file *file, const char *from, const char *to)
-{
-    if (file->binary && strlen(m->prefix) > strlen(file->placeholder)) {
-        ef_fail(m->err, EF_SYSTEM, "%s has room for a prefix of %zu bytes, and this one is longer: %s",
-                file->path, strlen(file->placeholder), m->prefix);
-        return ef_hint(m->err, "move the project to a shorter path");
-    }
-    ef_arena *arena = ef_arena_new();
-    size_t size;
-    char *bytes = ef_read_file(arena, from, REWRITE_LIMIT, &size, m->err);
-    if (bytes && file->binary) {
-        rewrite_c_strings(bytes, size, file->placeholder, m->prefix);
-    } else if (bytes && strlen(bytes) == size) {
-        bytes = ef_replace(arena, bytes, file->placeholder, m->prefix);
-        size = strlen(bytes);
-    }
-    bool ok = bytes && ef_write_file(to, bytes, size, m->err) &&
-              ef_set_permissions(to, false, file->executable, m->err);
-    ef_arena_free(arena);
-    return ok;
-}
 
 /* NULL for what stays in the store. */
 static const char *place_in_prefix(merger *m, const ef_archive *archive, const char *path)
@@ -82,50 +43,47 @@ static bool is_loaded_or_run(const char *path)
            (ef_starts_with(name, "lib") && (ef_ends_with(name, ".so") || strstr(name, ".so.")));
 }
 
-static bool store_is_damaged(merger *m, const char *path)
+/* `length` includes the slash. */
+static bool make_folder_for(merger *m, const char *path, size_t length)
 {
-    ef_fail(m->err, EF_INTEGRITY, "the store is damaged: %s", path);
-    return ef_hint(m->err, "run `envforge cache verify`");
+    if (!length || (m->last_folder && strlen(m->last_folder) == length - 1 &&
+                    strncmp(m->last_folder, path, length - 1) == 0))
+        return true;
+    m->last_folder = ef_copy_n(m->arena, path, length - 1);
+    return ef_stat_in(m->draft, m->last_folder).kind == EF_FOLDER ||
+           ef_make_folders(ef_path(m->arena, m->draft->path, m->last_folder), m->err);
 }
 
-static bool merge_file(merger *m, const ef_entry *entry, const ef_folder *stored, const ef_stored_file *file,
-                       const char *path)
+/* What is needed of `file` is copied, since the listings of a whole toolchain would take much more memory. */
+static bool plan_file(merger *m, const ef_entry *entry, ef_stored_file file, const char *place)
 {
-    ef_arena *arena = stored->arena;
-    const char *folder = ef_path_parent(arena, path);
-    if (!ef_equal(folder, m->last_folder)) {
-        m->last_folder = ef_copy(m->arena, folder);
-        if (ef_stat_in(m->draft, folder).kind != EF_FOLDER &&
-            !ef_make_folders(ef_path(arena, m->draft->path, folder), m->err))
-            return false;
-    }
+    const char *path = ef_copy(m->arena, place);
+    size_t folder_length = (size_t)(ef_path_name(path) - path);
     bool watched = is_loaded_or_run(path);
     if (watched)
-        EF_PUSH(m->arena, &m->watched, ef_copy(m->arena, path));
-    if (file->link) {
-        EF_PUSH(m->arena, &m->links, (pending_link){ef_copy(m->arena, path), ef_copy(m->arena, file->link)});
-        return true;
+        EF_PUSH(m->arena, &m->watched, path);
+    if (file.link) {
+        EF_PUSH(m->arena, &m->links, (pending_link){path, ef_copy(m->arena, file.link)});
+    } else {
+        file.path = place == file.path ? path : ef_copy(m->arena, file.path);
+        file.sha256 = watched ? ef_copy(m->arena, file.sha256) : NULL;
+        file.placeholder = ef_copy_if_set(m->arena, file.placeholder);
+        EF_PUSH(m->arena, &m->files, (ef_placing){entry, file, path, folder_length, watched});
     }
-    bool whole = !watched || ef_stored_file_is_whole(entry, file, false);
-    if (whole && !file->placeholder && ef_clone_between(stored, file->path, m->draft, path, m->err))
-        return true;
-    const char *from = ef_path(arena, entry->folder, file->path), *to = ef_path(arena, m->draft->path, path);
-    if (!whole)
-        return store_is_damaged(m, from);
-    /* Of two archives that have the same file, the first one's stays. */
-    return ef_stat_link(to).kind != EF_ABSENT || (file->placeholder && place_rewritten(m, file, from, to)) ||
-           (ef_stat(from).kind == EF_ABSENT && store_is_damaged(m, from));
+    return make_folder_for(m, path, folder_length);
 }
 
-static bool merge_archive(merger *m, const ef_archive *archive)
+static bool plan_archive(merger *m, const ef_archive *archive)
 {
     ef_arena *arena = ef_arena_new();
-    ef_entry entry;
-    bool ok = ef_store_read(arena, m->store, archive, &entry, m->err);
-    const ef_folder *stored = ef_open_folder(arena, entry.folder);
-    for (size_t i = 0; ok && i < entry.files.count; i++) {
-        const char *path = place_in_prefix(m, archive, entry.files.items[i].path);
-        ok = !path || merge_file(m, &entry, stored, &entry.files.items[i], path);
+    ef_entry listed, *kept = EF_NEW(m->arena, ef_entry);
+    bool ok = ef_store_read(arena, m->store, archive, &listed, m->err);
+    *kept = (ef_entry){
+        .folder = ef_copy(m->arena, listed.folder), .name = archive->name, .made_ns = listed.made_ns};
+    m->left_out = ef_json_strings(arena, ef_source_layout(archive->source), "not_in_prefix");
+    for (size_t i = 0; ok && i < listed.files.count; i++) {
+        const char *path = place_in_prefix(m, archive, listed.files.items[i].path);
+        ok = !path || plan_file(m, kept, listed.files.items[i], path);
     }
     ef_arena_free(arena);
     return ok;
@@ -212,17 +170,12 @@ static bool lay_out_as_toolkit(merger *m, const ef_platform *platform)
 bool ef_prefix_draft(const ef_store *store, const ef_target *target, const char *draft, const char *prefix,
                      const ef_finisher *finisher, ef_error *err)
 {
-    merger m = {.arena = ef_arena_new(), .store = store, .prefix = prefix, .err = err};
+    merger m = {.arena = ef_arena_new(), .store = store, .err = err};
     bool ok = ef_remove_tree(draft, err) && ef_make_folders(draft, err);
     m.draft = ef_open_folder(m.arena, draft);
-    for (size_t i = 0; ok && i < target->archives.count; i++) {
-        const ef_archive *archive = &target->archives.items[i];
-        ef_report_progress(&(ef_progress){"linking", i, target->archives.count, false, archive->name});
-        m.left_out = ef_json_strings(m.arena, ef_source_layout(archive->source), "not_in_prefix");
-        ok = merge_archive(&m, archive);
-    }
-    ef_end_progress();
-    ok = ok && make_links(&m) &&
+    for (size_t i = 0; ok && i < target->archives.count; i++)
+        ok = plan_archive(&m, &target->archives.items[i]);
+    ok = ok && ef_place_files(&m.files, m.draft, prefix, err) && make_links(&m) &&
          (ef_is_windows(target->platform) || lay_out_as_toolkit(&m, target->platform)) &&
          finisher->run(finisher->context, target, draft, err) &&
          ef_stamp_prefix(store, target, m.draft, prefix, &m.watched, err);

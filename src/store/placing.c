@@ -1,0 +1,193 @@
+#include "store/placing.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/report.h"
+#include "os/threads.h"
+#include "store/damage.h"
+
+enum { REWRITE_LIMIT = 1 << 30, LARGE_BYTES = 2 << 20 };
+/* With a few hundred files, a second thread costs as much as it saves. */
+enum { FILES_FOR_A_THREAD = 500, MOST_THREADS = 4 };
+
+/* The files of one folder go to one thread. The OS would let only one in at a time, and so their order holds.
+ */
+typedef struct {
+    const ef_placing **files;
+    size_t count;
+} share;
+
+typedef struct {
+    const ef_folder *draft;
+    const char *prefix;
+    EF_LIST(share) shares;     /* the largest first */
+    ef_monitor *large_rewrite; /* one at a time, since each is held in memory */
+    ef_monitor *monitor;       /* guards the rest */
+    size_t shares_taken, files_taken;
+    bool failed;
+    ef_error *err;
+} crew;
+
+/* Each C string keeps its room: its tail moves up, and NULs fill the rest. */
+static void rewrite_c_strings(char *bytes, size_t size, const char *placeholder, const char *prefix)
+{
+    size_t old_length = strlen(placeholder), new_length = strlen(prefix);
+    char *at = bytes;
+    while ((at = (char *)ef_find_bytes(at, size - (size_t)(at - bytes), placeholder))) {
+        size_t tail = strlen(at + old_length);
+        memmove(at + new_length, at + old_length, tail);
+        memset(at + new_length + tail, 0, old_length - new_length);
+        memcpy(at, prefix, new_length); /* NOLINT(bugprone-not-null-terminated-result): the tail follows */
+        at += new_length;
+    }
+}
+
+static bool place_rewritten(const ef_stored_file *file, const char *from, const char *to, const char *prefix,
+                            ef_error *err)
+{
+    if (file->binary && strlen(prefix) > strlen(file->placeholder)) {
+        ef_fail(err, EF_SYSTEM, "%s has room for a prefix of %zu bytes, and this one is longer: %s",
+                file->path, strlen(file->placeholder), prefix);
+        return ef_hint(err, "move the project to a shorter path");
+    }
+    ef_arena *arena = ef_arena_new();
+    size_t size;
+    char *bytes = ef_read_file(arena, from, REWRITE_LIMIT, &size, err);
+    if (bytes && file->binary) {
+        rewrite_c_strings(bytes, size, file->placeholder, prefix);
+    } else if (bytes && strlen(bytes) == size) {
+        bytes = ef_replace(arena, bytes, file->placeholder, prefix);
+        size = strlen(bytes);
+    }
+    bool ok =
+        bytes && ef_write_file(to, bytes, size, err) && ef_set_permissions(to, false, file->executable, err);
+    ef_arena_free(arena);
+    return ok;
+}
+
+static bool rewrite_in_turn(const crew *c, const ef_stored_file *file, const char *from, const char *to,
+                            ef_error *err)
+{
+    if (file->size >= LARGE_BYTES)
+        ef_monitor_enter(c->large_rewrite);
+    bool ok = place_rewritten(file, from, to, c->prefix, err);
+    if (file->size >= LARGE_BYTES)
+        ef_monitor_leave(c->large_rewrite);
+    return ok;
+}
+
+static bool store_is_damaged(const char *path, ef_error *err)
+{
+    ef_fail(err, EF_INTEGRITY, "the store is damaged: %s", path);
+    return ef_hint(err, "run `envforge cache verify`");
+}
+
+static bool place(const crew *c, const ef_folder *stored, const ef_placing *placing, ef_error *err)
+{
+    const ef_stored_file *file = &placing->file;
+    bool whole = !placing->checked || ef_stored_file_is_whole(placing->entry, file, false);
+    if (whole && !file->placeholder && ef_clone_between(stored, file->path, c->draft, placing->path, err))
+        return true;
+    const char *from = ef_path(stored->arena, stored->path, file->path);
+    const char *to = ef_path(stored->arena, c->draft->path, placing->path);
+    if (!whole)
+        return store_is_damaged(from, err);
+    return ef_stat_link(to).kind != EF_ABSENT ||
+           (file->placeholder && rewrite_in_turn(c, file, from, to, err)) ||
+           (ef_stat(from).kind == EF_ABSENT && store_is_damaged(from, err));
+}
+
+static bool place_share(const crew *c, share s, ef_error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < s.count;) {
+        ef_arena *arena = ef_arena_new();
+        const ef_entry *entry = s.files[i]->entry;
+        const ef_folder *stored = ef_open_folder(arena, entry->folder);
+        for (; ok && i < s.count && s.files[i]->entry == entry; i++)
+            ok = place(c, stored, s.files[i], err);
+        ef_arena_free(arena);
+    }
+    return ok;
+}
+
+/* `total` is 0 for a thread that does not report. */
+static void work(crew *c, size_t total)
+{
+    ef_monitor_enter(c->monitor);
+    while (!c->failed && c->shares_taken < c->shares.count) {
+        share s = c->shares.items[c->shares_taken++];
+        ef_progress progress = {"linking", c->files_taken, total, false, s.files[0]->entry->name};
+        c->files_taken += s.count;
+        ef_monitor_leave(c->monitor);
+        if (total)
+            ef_report_progress(&progress);
+        ef_error err;
+        bool ok = place_share(c, s, &err);
+        ef_monitor_enter(c->monitor);
+        if (!ok && !c->failed)
+            *c->err = err;
+        c->failed = c->failed || !ok;
+    }
+    ef_monitor_leave(c->monitor);
+}
+
+static void help(void *context)
+{
+    work(context, 0);
+}
+
+static int compare_folders(const ef_placing *one, const ef_placing *other)
+{
+    size_t length = one->folder_length, other_length = other->folder_length;
+    return length != other_length ? (length < other_length ? -1 : 1) : memcmp(one->path, other->path, length);
+}
+
+static int by_folder_then_order(const void *a, const void *b)
+{
+    const ef_placing *one = *(const ef_placing *const *)a, *other = *(const ef_placing *const *)b;
+    int order = compare_folders(one, other);
+    return order ? order : (one > other) - (one < other);
+}
+
+static int larger_first(const void *a, const void *b)
+{
+    size_t one = ((const share *)a)->count, other = ((const share *)b)->count;
+    return (one < other) - (one > other);
+}
+
+static void share_out(ef_arena *arena, const ef_placings *placings, crew *c)
+{
+    const ef_placing **sorted = (const ef_placing **)ef_alloc(arena, placings->count, sizeof(ef_placing *));
+    for (size_t i = 0; i < placings->count; i++)
+        sorted[i] = &placings->items[i];
+    ef_sort((void *)sorted, placings->count, sizeof(ef_placing *), by_folder_then_order);
+    for (size_t i = 0; i < placings->count; i++) {
+        if (i == 0 || compare_folders(sorted[i - 1], sorted[i]) != 0)
+            EF_PUSH(arena, &c->shares, (share){&sorted[i], 0});
+        c->shares.items[c->shares.count - 1].count++;
+    }
+    EF_SORT(&c->shares, larger_first);
+}
+
+bool ef_place_files(const ef_placings *placings, const ef_folder *draft, const char *prefix, ef_error *err)
+{
+    ef_arena *arena = ef_arena_new();
+    crew c = {.draft = draft,
+              .prefix = prefix,
+              .large_rewrite = ef_monitor_new(arena),
+              .monitor = ef_monitor_new(arena),
+              .err = err};
+    share_out(arena, placings, &c);
+    ef_thread *helpers[MOST_THREADS] = {0};
+    for (size_t i = 1; i < placings->count / FILES_FOR_A_THREAD && i < MOST_THREADS; i++)
+        helpers[i] = ef_thread_start(arena, help, &c);
+    work(&c, placings->count);
+    for (size_t i = 1; i < MOST_THREADS; i++)
+        if (helpers[i])
+            ef_thread_join(helpers[i]);
+    ef_end_progress();
+    ef_arena_free(arena);
+    return !c.failed;
+}
