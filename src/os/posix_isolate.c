@@ -8,11 +8,12 @@
 
 #include "os/isolate.h"
 
+/* A `time_limit` of 0 is none. */
 static ef_outcome await(pid_t child, double time_limit)
 {
     double started = ef_seconds();
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    while (waitpid(child, &status, time_limit > 0 ? WNOHANG : 0) == 0) {
         double waited = ef_seconds() - started;
         if (waited > time_limit) {
             /* It is not waited for: a process that is stuck inside the kernel may never end. */
@@ -25,7 +26,8 @@ static ef_outcome await(pid_t child, double time_limit)
     return (ef_outcome){.status = ended_by ? 128 + ended_by : WEXITSTATUS(status), .signal = ended_by};
 }
 
-ef_outcome ef_call_isolated(void (*work)(void *state), void *state, size_t size, double time_limit)
+static ef_outcome call_in_child(void (*prepare)(void), void (*work)(void *state), void *state, size_t size,
+                                double time_limit)
 {
     void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     ef_outcome outcome = {0};
@@ -38,9 +40,7 @@ ef_outcome ef_call_isolated(void (*work)(void *state), void *state, size_t size,
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        /* What a library prints must not reach a JSON document. */
-        dup2(STDERR_FILENO, STDOUT_FILENO);
+        prepare();
         work(shared);
         _exit(0);
     }
@@ -50,5 +50,32 @@ ef_outcome ef_call_isolated(void (*work)(void *state), void *state, size_t size,
         work(shared);
     memcpy(state, shared, size);
     munmap(shared, size);
+    return outcome;
+}
+
+static void bind_to_parent(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* What a library prints must not reach a JSON document. */
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+ef_outcome ef_call_isolated(void (*work)(void *state), void *state, size_t size, double time_limit)
+{
+    return call_in_child(bind_to_parent, work, state, size, time_limit);
+}
+
+static void leave_group(void)
+{
+    setsid();
+}
+
+ef_outcome ef_call_shielded(void (*work)(void *state), void *state, size_t size)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    ef_outcome outcome = call_in_child(leave_group, work, state, size, 0);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return outcome;
 }

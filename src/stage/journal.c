@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "codec/json.h"
-#include "os/os.h"
+#include "os/isolate.h"
 #include "stage/folder.h"
 
 #define JOURNAL_FILE EF_DRAFT_FOLDER "/journal.json"
@@ -72,15 +72,36 @@ static bool write_journal(ef_arena *arena, const char *folder, const ef_moves *m
     return ef_write_text(ef_path(arena, folder, JOURNAL_FILE), ef_json_print(arena, root), err);
 }
 
+typedef struct {
+    ef_arena *arena;
+    const char *folder;
+    const ef_moves *moves;
+    bool made;
+    ef_error error;
+} change;
+
+static void make_change(void *state)
+{
+    change *c = state;
+    ef_arena *arena = c->arena;
+    bool ok = write_journal(arena, c->folder, c->moves, &c->error);
+    for (size_t i = 0; ok && i < c->moves->count; i++)
+        ok = move_file(arena, ef_path(arena, c->folder, c->moves->items[i].from),
+                       ef_path(arena, c->folder, c->moves->items[i].to), &c->error);
+    /* Removing the journal is the step that makes the change final. */
+    c->made = ok && ef_remove_tree(ef_path(arena, c->folder, JOURNAL_FILE), &c->error);
+}
+
 bool ef_apply_moves(ef_arena *arena, const char *folder, const ef_moves *moves, ef_error *err)
 {
-    bool ok = write_journal(arena, folder, moves, err);
-    for (size_t i = 0; ok && i < moves->count; i++)
-        ok = move_file(arena, ef_path(arena, folder, moves->items[i].from),
-                       ef_path(arena, folder, moves->items[i].to), err);
-    /* Removing the journal is the step that makes the change final. */
-    if (ok && ef_remove_tree(ef_path(arena, folder, JOURNAL_FILE), err))
+    change c = {.arena = arena, .folder = folder, .moves = moves};
+    ef_outcome outcome = ef_call_shielded(make_change, &c, sizeof c);
+    if (c.made)
         return true;
+    *err = c.error;
+    if (outcome.status)
+        ef_fail(err, EF_SYSTEM, "the change to %s was ended by %s", folder,
+                ef_describe_outcome(arena, &outcome));
     ef_error second;
     if (!ef_undo_unfinished_change(arena, folder, &second))
         return ef_hint(err, "the change is half made (%s); `envforge stage` or `unstage` undoes it first",

@@ -1,5 +1,5 @@
-/* Changes a folder by renames alone, all of them or none. The list is written down first, so that the next
- * run can undo what a killed one began. */
+/* Changes a folder by renames alone, all of them or none. They are shielded from a kill where the OS allows,
+ * and listed beforehand, so that the next run can undo what was cut short all the same. */
 #ifndef EF_STAGE_JOURNAL_H
 #define EF_STAGE_JOURNAL_H
 

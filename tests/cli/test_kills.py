@@ -10,12 +10,25 @@ import time
 
 import pytest
 from harness import not_under_wine, snapshot
-from redist import cudnn_files
+from redist import cudnn_files, preloading
 from test_stage import make_program, output_of
 
 pytestmark = not_under_wine("the moments of Wine's own start would swamp those of the work")
 
 NEW = "9.10.2.21"
+
+# Runs the statements before the third rename into or out of the draft folder.
+AT_A_RENAME = """
+static pid_t envforge;
+static int count;
+__attribute__((constructor)) static void note_the_first_process(void) { envforge = getpid(); }
+int rename(const char *from, const char *to) {
+    if (!strstr(from, ".tmp") && (strstr(from, "-staging/") || strstr(to, "-staging/")) && ++count == 3) {
+        %s;
+    }
+    return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+"""
 
 
 def installed(project):
@@ -104,18 +117,44 @@ def test_a_kill_leaves_the_old_state_or_the_new(served, server, redist, command,
             journey.seconds *= 0.95
             continue
         state = journey.state()
-        if (journey.program.parent / ".envforge-staging/journal.json").exists():
-            # No file system renames several files at once. Each is whole, and the journal undoes the rest.
-            assert all(
-                content in (journey.old.get(name), journey.new.get(name)) for name, content in state.items()
-            )
-            tally["between renames"] += 1
-        else:
-            assert state in (journey.old, journey.new)
-            tally["old" if state == journey.old else "new"] += 1
+        assert state in (journey.old, journey.new)
+        tally["old" if state == journey.old else "new"] += 1
         assert served.lock_path.read_text() in (journey.old_lock, journey.new_lock)
         tally.update(killed=1, resumed=journey.finish())
         assert journey.state() == journey.new and served.lock_path.read_text() == journey.new_lock
     assert command == "sync" or output_of(journey.program) == NEW
     assert served.json("cache", "verify")["damaged"] == []
     print(dict(tally))
+
+
+def stage_with_a_kill(journey, statements):
+    """Gives the exit status. `setsid` makes envforge the leader of a group."""
+    journey.go_back()
+    journey.set_out()
+    journey.project.wrapper = ["setsid"]
+    process = journey.project.start(
+        *journey.command, env=preloading(journey.project, AT_A_RENAME % statements)
+    )
+    process.communicate()
+    return process.returncode
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda n: n.name)
+def test_a_kill_between_two_renames_leaves_the_new_state(served, server, redist, number):
+    journey = Journey(served, server, redist, "stage")
+    assert stage_with_a_kill(journey, f"kill(-envforge, {number:d}); usleep(100000)") == -number
+    assert journey.state() == journey.new and output_of(journey.program) == NEW
+
+
+def test_a_kill_of_the_renaming_process_alone_leaves_the_old_state(served, server, redist):
+    journey = Journey(served, server, redist, "stage")
+    assert stage_with_a_kill(journey, "if (getpid() != envforge) raise(SIGKILL)") == 7
+    assert journey.state() == journey.old
+
+
+def test_the_next_run_undoes_what_a_kill_of_every_process_left(served, server, redist):
+    journey = Journey(served, server, redist, "stage")
+    assert stage_with_a_kill(journey, "kill(envforge, SIGKILL); raise(SIGKILL)") == -signal.SIGKILL
+    assert journey.state() not in (journey.old, journey.new)
+    assert "Undoing an interrupted change" in served.run(*journey.command).err
+    assert journey.state() == journey.new

@@ -6,3 +6,8 @@ ef_outcome ef_call_isolated(void (*work)(void *state), void *state, size_t size,
     work(state);
     return (ef_outcome){0};
 }
+
+ef_outcome ef_call_shielded(void (*work)(void *state), void *state, size_t size)
+{
+    return ef_call_isolated(work, state, size, 0);
+}
