@@ -1,7 +1,8 @@
 # What the tests and the benchmark of `sync` need. docs/store.md describes both.
 
 INSTALLERS = $(TEST_CACHE)/installers
-BENCH_SYNC = $(PYTHON) tools/bench_sync.py $(STATIC)/envforge $(STATIC)/floor '$(INSTALLERS)/bin' '$(TEST_CACHE)/bench-sync'
+BENCH_SYNC = $(PYTHON) tools/bench_sync.py $(STATIC)/envforge $(STATIC)/floor '$(INSTALLERS)/bin' '$(TEST_CACHE)/bench-sync' \
+	$(BENCH_OPTIONS)
 
 .PHONY: test-static sync-test-packages bench-sync-programs bench-sync bench-sync-tenfold
 

@@ -1,6 +1,7 @@
 """Sets `sync` beside micromamba, pixi, uv and the floor, on real archives from one loopback nginx."""
 
 import argparse
+import contextlib
 import hashlib
 import json
 import mmap
@@ -12,8 +13,8 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ REQUEST = {"gpus": ["RTX 4090"], "driver": "575.57.08", "cuda": "12.9", "cudnn":
 STEPS = ["cold install", "second project", "no-op", "run true"]
 # How many times as fast as the fastest peer each step is meant to be.
 TARGETS = dict(zip(STEPS, [1.3, 5, 5, 5], strict=True))
-FLOOR_TARGET, MEMORY_TARGET, QUICK_RUNS = 1.1, 100, 9
+FLOOR_TARGET, MEMORY_TARGET, QUICK_RUNS = 1.1, 100, 21
 WARM_MEGABYTES = 5000
 
 Archive = dict[str, Any]
@@ -35,6 +36,8 @@ class Cost:
     cpu: float
     megabytes: float = 0
     disk: float = 0
+    fastest: float = 0
+    slowest: float = 0
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Tool:
 
     name: str
     install: list[str]
-    run: list[str] | None = None
+    run: list[str] = field(default_factory=list)
     again: list[str] | None = None
     env: dict[str, str] = field(default_factory=dict)
 
@@ -84,13 +87,16 @@ def disk_megabytes(folder: Path) -> float:
 
 def summary(costs: Sequence[Cost]) -> Cost:
     wall, cpu = (statistics.median(getattr(cost, key) for cost in costs) for key in ("wall", "cpu"))
-    return Cost(wall, cpu, max(cost.megabytes for cost in costs), max(cost.disk for cost in costs))
+    megabytes, disk = max(cost.megabytes for cost in costs), max(cost.disk for cost in costs)
+    return Cost(
+        wall, cpu, megabytes, disk, min(cost.wall for cost in costs), max(cost.wall for cost in costs)
+    )
 
 
 def keep_free_memory_warm() -> mmap.mmap:
     """A virtual machine hands free blocks of 2 MB back to its host within seconds, and writing a file into
     those is six times as slow. Which tool meets them is chance. This touches more memory than any tool needs
-    and frees all but one page in each MB, so while the result lasts the rest stays with this machine."""
+    and frees all but one page in each MB, so while the result is open the rest stays with this machine."""
     megabyte = 1 << 20
     memory = mmap.mmap(-1, WARM_MEGABYTES * megabyte, mmap.MAP_PRIVATE)
     memory.madvise(mmap.MADV_NOHUGEPAGE)
@@ -100,54 +106,87 @@ def keep_free_memory_warm() -> mmap.mmap:
     return memory
 
 
-def bring_into_cache(files: Sequence[Path]) -> None:
-    """Or the tool that happens to come first would wait for the mirror's disk."""
-    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+@dataclass
+class Course:
+    """What every tool starts from."""
+
+    template: Path
+    scratch: Path
+    archives: Sequence[Path]
+    warm_memory: bool
+
+    def root_of(self, tool: Tool) -> Path:
+        return self.scratch / tool.name
+
+    def environment_of(self, tool: Tool) -> dict[str, str]:
+        return environment(tool, self.root_of(tool) / "home")
+
+    def new_project(self, tool: Tool, name: str) -> Path:
+        return Path(shutil.copytree(self.template, self.root_of(tool) / name))
+
+    def remove(self, tool: Tool) -> None:
+        os.chdir(self.scratch)
+        shutil.rmtree(self.root_of(tool))
 
 
-def one_round(tool: Tool, template: Path, scratch: Path, all_steps: bool) -> Iterator[tuple[str, Cost]]:
-    root = scratch / "round"
-    (root / "home").mkdir(parents=True)
-    env, first = environment(tool, root / "home"), shutil.copytree(template, root / "first")
-    # The disk may still be busy with what the last tool wrote and removed.
+def install_cold(tool: Tool, course: Course) -> Cost:
+    (course.root_of(tool) / "home").mkdir(parents=True)
+    project = course.new_project(tool, "first")
+    # The disk may still be busy with what the last tool wrote, and the mirror may have left the cache.
     os.sync()
-    cold = timed_with_memory(tool.install, first, env)
-    cold.disk = disk_megabytes(root)
-    yield STEPS[0], cold
-    if all_steps and tool.run:
-        os.sync()
-        projects = [shutil.copytree(template, root / f"next{i}") for i in range(QUICK_RUNS + 1)]
-        again = [first] * (QUICK_RUNS + 1)
-        commands = [(tool.install, projects), (tool.again or tool.install, again), (tool.run, again)]
-        for step, (command, folders) in zip(STEPS[1:], commands, strict=True):
-            before = disk_megabytes(root)
-            # The run that tells memory and disk also warms up, and does not count for time.
-            probe = timed_with_memory(command, folders[0], env)
-            probe.disk = max(0, disk_megabytes(root) - before)
-            for folder in folders[1:]:
-                cost = timed(command, folder, env)
-                yield step, Cost(cost.wall, cost.cpu, probe.megabytes, probe.disk)
-    os.chdir(scratch)
-    shutil.rmtree(root)
+    subprocess.run(["cat", *course.archives], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+    with keep_free_memory_warm() if course.warm_memory else contextlib.nullcontext():
+        cost = timed_with_memory(tool.install, project, course.environment_of(tool))
+    cost.disk = disk_megabytes(course.root_of(tool))
+    return cost
+
+
+def quick_step(step: str, tool: Tool, course: Course, run: int) -> Cost:
+    """Run 0 tells memory and disk, and warms up."""
+    command = dict(zip(STEPS[1:], [tool.install, tool.again or tool.install, tool.run], strict=True))[step]
+    root, env = course.root_of(tool), course.environment_of(tool)
+    project = course.new_project(tool, f"next{run}") if step == STEPS[1] else root / "first"
+    if run:
+        return timed(command, project, env)
+    before = disk_megabytes(root)
+    cost = timed_with_memory(command, project, env)
+    cost.disk = max(0, disk_megabytes(root) - before)
+    return cost
+
+
+def measure(tools: Sequence[Tool], course: Course, rounds: int) -> dict[str, dict[str, Cost]]:
+    """The tools take turns at every step, so that a passing load falls on all of them."""
+    cold: dict[str, list[Cost]] = {tool.name: [] for tool in tools}
+    for index in range(rounds):
+        for tool in tools:
+            cold[tool.name].append(install_cold(tool, course))
+            if index < rounds - 1 or not tool.run:
+                course.remove(tool)
+    results = {STEPS[0]: {name: summary(costs) for name, costs in cold.items()}}
+    os.sync()
+    installers = [tool for tool in tools if tool.run]
+    for step in STEPS[1:]:
+        turns = [
+            [quick_step(step, tool, course, run) for tool in installers] for run in range(QUICK_RUNS + 1)
+        ]
+        results[step] = {
+            tool.name: replace(summary(costs), megabytes=probe.megabytes, disk=probe.disk)
+            for tool, probe, *costs in zip(installers, *turns, strict=True)
+        }
+    return results
 
 
 def judge(what: str, figure: float, target: float, met: bool) -> None:
     print(f"    {what}: {figure:.2f}; target {target}, {'met' if met else 'MISSED'}", flush=True)
 
 
-def compare(tools: Sequence[Tool], template: Path, scratch: Path, rounds: int) -> None:
-    """The tools take turns, so that a passing load falls on all of them."""
-    costs: dict[str, dict[str, list[Cost]]] = {step: {} for step in STEPS}
-    for index in range(rounds):
-        for tool in tools:
-            for step, cost in one_round(tool, template, scratch, all_steps=index == rounds - 1):
-                costs[step].setdefault(tool.name, []).append(cost)
-    for step in STEPS:
-        results = {name: summary(runs) for name, runs in costs[step].items()}
-        print(f"  {step:<16}{'wall ms':>10}{'CPU ms':>10}{'memory MB':>11}{'disk MB':>10}")
+def compare(measured: dict[str, dict[str, Cost]]) -> None:
+    for step, results in measured.items():
+        print(f"  {step:<16}{'wall ms':>10}{'CPU ms':>10}{'memory MB':>11}{'disk MB':>10}{'wall range':>20}")
         for name, cost in results.items():
             times = f"{cost.wall * 1e3:>10.1f}{cost.cpu * 1e3:>10.1f}"
-            print(f"    {name:<14}{times}{cost.megabytes:>11.0f}{cost.disk:>10.1f}")
+            spread = f"{cost.fastest * 1e3:.1f}-{cost.slowest * 1e3:.1f}"
+            print(f"    {name:<14}{times}{cost.megabytes:>11.0f}{cost.disk:>10.1f}{spread:>20}")
         ours, floor = results.pop("envforge"), results.pop("floor", None)
         fastest = min(results, key=lambda name: results[name].wall)
         ratio = results[fastest].wall / ours.wall
@@ -244,7 +283,7 @@ def bench_source(source: str, options: argparse.Namespace, url: str, scratch: Pa
         *make_peers(archives, mirror, url, template, options.peers),
         Tool("floor", [options.floor, ".", *map(str, files)]),
     ]
-    compare(tools, template, scratch, options.rounds)
+    compare(measure(tools, Course(template, scratch, files, not options.memory_as_it_is), options.rounds))
 
 
 def envforge_tool(program: str, url: str) -> Tool:
@@ -269,7 +308,7 @@ def bench_tenfold(options: argparse.Namespace, url: str, scratch: Path) -> None:
                     facts = {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), "size": file.tell()}
                 archives.append({**archive, **facts, "path": str(copy.relative_to(mirror / "conda"))})
         (template / "envforge.lock").write_text(json.dumps(lock))
-        ((_, cost),) = one_round(envforge_tool(options.envforge, url), template, scratch, all_steps=False)
+        cost = install_cold(envforge_tool(options.envforge, url), Course(template, scratch, [], False))
     megabytes = sum(archive["size"] for archive in archives) / 1e6
     print(f"tenfold: {len(archives)} archives, {megabytes:,.0f} MB, in {cost.wall:.0f} s")
     judge("MB of memory", cost.megabytes, MEMORY_TARGET, cost.megabytes < MEMORY_TARGET)
@@ -281,7 +320,8 @@ def main() -> None:
     parser.add_argument("floor", type=os.path.abspath)
     parser.add_argument("peers", type=Path, help="the folder of pixi and uv")
     parser.add_argument("cache", type=Path, help="keeps the archives between runs")
-    parser.add_argument("--rounds", type=int, default=3, help="of the cold install")
+    parser.add_argument("--rounds", type=int, default=5, help="of the cold install")
+    parser.add_argument("--memory-as-it-is", action="store_true", help="do not keep free memory warm")
     parser.add_argument(
         "--parts", nargs="+", choices=["conda", "wheel", "tenfold"], default=["conda", "wheel"]
     )
