@@ -48,8 +48,8 @@ static bool close_all_but(int lower, int higher)
 static _Noreturn void hold_until_released(int file, int release)
 {
     char nothing;
-    bool holds_no_more = chdir("/") == 0 && (file < release ? close_all_but(file, release)
-                                                            : close_all_but(release, file));
+    bool holds_no_more =
+        chdir("/") == 0 && (file < release ? close_all_but(file, release) : close_all_but(release, file));
     _exit(holds_no_more && fork() == 0 && read(release, &nothing, 1) != 0);
 }
 
