@@ -102,8 +102,12 @@ static bool collect(cli *c, const ef_store *store)
     }
     cJSON_AddNumberToObject(c->result, "freed_bytes", (double)freed);
     cJSON_AddBoolToObject(c->result, "dry_run", dry_run);
-    ef_report(EF_STEP, "%s %zu archive%s that no project uses%s, %s", dry_run ? "Would remove" : "Removed",
-              removed, plural(removed), survey.leftover_bytes ? " and some leftovers" : "",
+    const char *archives =
+        ef_format(c->arena, "%zu archive%s that no project uses", removed, plural(removed));
+    ef_report(EF_STEP, "%s %s, %s", dry_run ? "Would remove" : "Removed",
+              !survey.leftover_bytes ? archives
+              : removed              ? ef_format(c->arena, "%s and some leftovers", archives)
+                                     : "some leftovers",
               ef_format_bytes(c->arena, freed));
     return true;
 }
@@ -137,22 +141,36 @@ static bool mend_project(cli *c, const ef_store *store, const ef_store_user *use
     return true;
 }
 
-static bool mend_projects(cli *c, const ef_store *store, const ef_store_users *users,
-                          const ef_strings *damaged)
+static void mark_users_of(const char *sha256, ef_store_users *users, bool dry_run)
+{
+    for (size_t i = 0; i < users->count; i++) {
+        ef_store_user *user = &users->items[i];
+        if (!user->folder || !ef_contains(&user->hashes, sha256))
+            continue;
+        user->awaits_repair = true;
+        if (!dry_run)
+            ef_store_mark_for_repair(user, true);
+    }
+}
+
+/* Also those that an earlier run could not mend. */
+static bool mend_projects(cli *c, const ef_store *store, const ef_store_users *users)
 {
     bool all_mended = true;
-    for (const ef_store_user *user = users->items; user != users->items + users->count; user++) {
-        bool affected = false;
-        for (size_t i = 0; i < damaged->count; i++)
-            affected = affected || ef_contains(&user->hashes, damaged->items[i]);
-        if (!affected)
+    for (size_t i = 0; i < users->count; i++) {
+        const ef_store_user *user = &users->items[i];
+        if (!user->awaits_repair)
             continue;
-        if (mend_project(c, store, user)) {
+        if (c->options.dry_run) {
+            ef_report(EF_STEP, "Would repair %s", user->folder);
+        } else if (mend_project(c, store, user)) {
+            ef_store_mark_for_repair(user, false);
             ef_report(EF_STEP, "Repaired %s", user->folder);
             continue;
+        } else {
+            ef_report(EF_WARNING, "%s is not repaired: %s; run `envforge sync` there", user->folder,
+                      c->error.message);
         }
-        ef_report(EF_WARNING, "%s is not repaired: %s; run `envforge sync` there", user->folder,
-                  c->error.message);
         all_mended = false;
     }
     return all_mended;
@@ -166,7 +184,7 @@ static bool verify(cli *c, const ef_store *store)
     uint64_t done = 0, total = 0;
     for (size_t i = 0; i < survey.entries.count; i++)
         total += survey.entries.items[i].bytes;
-    ef_strings damaged = {0};
+    size_t damaged = 0;
     cJSON_AddArrayToObject(c->result, "damaged");
     for (size_t i = 0; i < survey.entries.count; i++) {
         const ef_surveyed *entry = &survey.entries.items[i];
@@ -177,14 +195,15 @@ static bool verify(cli *c, const ef_store *store)
             continue;
         ef_json_add_string(describe(c, "damaged", entry), "file", file);
         write_entry(c, entry, ef_format(c->arena, " is damaged: %s", file));
-        EF_PUSH(c->arena, &damaged, entry->sha256);
+        damaged++;
+        mark_users_of(entry->sha256, &survey.users, c->options.dry_run);
         if (!c->options.dry_run && !ef_store_remove(store, entry->place, &c->error))
             return false;
     }
     ef_end_progress();
     ef_report(EF_STEP, "Checked %zu archive%s, %s: %zu damaged", survey.entries.count,
-              plural(survey.entries.count), ef_format_bytes(c->arena, total), damaged.count);
-    bool whole = !damaged.count || (!c->options.dry_run && mend_projects(c, store, &survey.users, &damaged));
+              plural(survey.entries.count), ef_format_bytes(c->arena, total), damaged);
+    bool whole = mend_projects(c, store, &survey.users) && !(damaged && c->options.dry_run);
     cJSON_AddNumberToObject(c->result, "checked", (double)survey.entries.count);
     cJSON_AddBoolToObject(c->result, "whole", whole);
     c->status = whole ? EF_OK : EF_FAULT;

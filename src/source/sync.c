@@ -85,6 +85,8 @@ bool ef_sync(ef_sources *sources, const ef_target *target, const char *prefix, b
     ef_store_hold(arena, &sources->store);
     ef_store_register(&sources->store, target);
     bool ok = bring_in_line(arena, sources, target, prefix, repair, result, err);
+    if (ok)
+        ef_store_note_repaired(&sources->store, target);
     ef_arena_free(arena);
     return ok;
 }

@@ -13,6 +13,19 @@ static const char *notes_folder(ef_arena *arena, const ef_store *store)
     return ef_path(arena, store->home, "projects");
 }
 
+static const char *note_of(ef_arena *arena, const ef_store *store, const char *folder,
+                           const ef_target *target)
+{
+    const char *key = ef_path(arena, folder, ef_target_name(arena, target));
+    ef_digest digest = ef_sha256(key, strlen(key));
+    return ef_path(arena, notes_folder(arena, store), digest.hex);
+}
+
+const char *ef_repair_mark_of(ef_arena *arena, const char *note)
+{
+    return ef_format(arena, "%s.damaged", note);
+}
+
 /* A note has three parts, a line each: the target, the archives' hashes, and the project's folder. */
 void ef_store_register(const ef_store *store, const ef_target *target)
 {
@@ -22,14 +35,32 @@ void ef_store_register(const ef_store *store, const ef_target *target)
     for (size_t i = 0; i < target->archives.count; i++)
         EF_PUSH(arena, &hashes, target->archives.items[i].sha256);
     if (folder) {
-        const char *key = ef_path(arena, folder, name);
-        ef_digest digest = ef_sha256(key, strlen(key));
-        const char *note = ef_path(arena, notes_folder(arena, store), digest.hex);
+        const char *note = note_of(arena, store, folder, target);
         const char *text = ef_format(arena, "%s\n%s\n%s", name, ef_join(arena, &hashes, " "), folder);
         ef_error read_only;
         if (!ef_file_holds(note, text) && ef_make_folders(notes_folder(arena, store), &read_only))
             ef_write_text(note, text, &read_only);
     }
+    ef_arena_free(arena);
+}
+
+void ef_store_mark_for_repair(const ef_store_user *user, bool awaits_repair)
+{
+    ef_arena *arena = ef_arena_new();
+    ef_error read_only;
+    if (awaits_repair)
+        ef_write_text(ef_repair_mark_of(arena, user->note), "", &read_only);
+    else
+        ef_remove_tree(ef_repair_mark_of(arena, user->note), &read_only);
+    ef_arena_free(arena);
+}
+
+void ef_store_note_repaired(const ef_store *store, const ef_target *target)
+{
+    ef_arena *arena = ef_arena_new();
+    const char *folder = ef_real_path(arena, ".");
+    if (folder)
+        ef_store_mark_for_repair(&(ef_store_user){.note = note_of(arena, store, folder, target)}, false);
     ef_arena_free(arena);
 }
 
@@ -51,10 +82,15 @@ static ef_store_user read_note(ef_arena *arena, const char *note)
     ef_error ignored;
     char *text = ef_read_file(arena, note, NOTE_LIMIT, NULL, &ignored);
     char *hashes = text ? strchr(text, '\n') : NULL, *folder = hashes ? strchr(hashes + 1, '\n') : NULL;
-    if (!folder || !ef_path_is_absolute(folder + 1) || is_gone(arena, folder + 1))
+    if (!folder || !ef_path_is_absolute(folder + 1))
         return user;
     *hashes = *folder = '\0';
-    user = (ef_store_user){note, folder + 1, text, ef_split(arena, hashes + 1, " ")};
+    user.hashes = ef_split(arena, hashes + 1, " ");
+    if (is_gone(arena, folder + 1))
+        return user;
+    user.folder = folder + 1;
+    user.target = text;
+    user.awaits_repair = ef_stat(ef_repair_mark_of(arena, note)).kind == EF_FILE;
     ef_arena *scratch = ef_arena_new();
     const ef_lock *lock = ef_lock_load(scratch, ef_path(scratch, user.folder, EF_LOCK_FILE), &ignored);
     for (size_t t = 0; lock && t < lock->targets.count; t++)

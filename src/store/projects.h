@@ -12,10 +12,18 @@ typedef struct {
     const char *folder; /* NULL when the project is gone */
     const char *target;
     ef_strings hashes; /* of what it last synced, and of all that its lock has now */
+    bool awaits_repair;
 } ef_store_user;
 
 typedef EF_LIST(ef_store_user) ef_store_users;
 
 ef_store_users ef_store_list_users(ef_arena *arena, const ef_store *store);
+
+/* Once a damaged entry is removed, only this mark tells that a prefix may still have its files. */
+void ef_store_mark_for_repair(const ef_store_user *user, bool awaits_repair);
+const char *ef_repair_mark_of(ef_arena *arena, const char *note);
+
+/* Takes that mark from the project in the current folder. */
+void ef_store_note_repaired(const ef_store *store, const ef_target *target);
 
 #endif

@@ -26,13 +26,12 @@ static ef_strings projects_using(ef_arena *arena, const ef_store_users *users, c
 {
     ef_strings folders = {0};
     for (size_t i = 0; i < users->count; i++)
-        if (ef_contains(&users->items[i].hashes, sha256))
+        if (users->items[i].folder && ef_contains(&users->items[i].hashes, sha256))
             ef_add_unique(arena, &folders, users->items[i].folder);
     return folders;
 }
 
-/* Asks the largest file that a prefix would link. */
-static bool is_linked(ef_arena *arena, const ef_entry *entry)
+static const ef_stored_file *largest_to_link(const ef_entry *entry)
 {
     const ef_stored_file *largest = NULL;
     for (size_t i = 0; i < entry->files.count; i++) {
@@ -41,7 +40,7 @@ static bool is_linked(ef_arena *arena, const ef_entry *entry)
             (!largest || file->size > largest->size))
             largest = file;
     }
-    return largest && ef_name_count(ef_path(arena, entry->folder, largest->path)) > 1;
+    return largest;
 }
 
 static ef_surveyed survey_entry(ef_arena *arena, const ef_store_users *users, const char *place,
@@ -51,13 +50,16 @@ static ef_surveyed survey_entry(ef_arena *arena, const ef_store_users *users, co
     ef_entry entry;
     ef_error damaged;
     bool listed = ef_listing_read(scratch, place, &entry, &damaged);
+    const ef_stored_file *largest = listed ? largest_to_link(&entry) : NULL;
     ef_surveyed found = {.place = place,
                          .sha256 = sha256,
                          .name = ef_copy(arena, entry.name ? entry.name : "?"),
                          .version = ef_copy(arena, entry.version ? entry.version : "?"),
                          .bytes = listed ? 0 : ef_bytes_below(place),
                          .projects = projects_using(arena, users, sha256),
-                         .linked = listed && is_linked(scratch, &entry)};
+                         .linked =
+                             largest && ef_name_count(ef_path(scratch, entry.folder, largest->path)) > 1,
+                         .linkable = largest != NULL};
     for (size_t i = 0; listed && i < entry.files.count; i++)
         found.bytes += entry.files.items[i].size;
     ef_arena_free(scratch);
@@ -94,6 +96,23 @@ static void survey_incoming(ef_arena *arena, const ef_store *store, ef_survey *s
     }
 }
 
+/* A project that is gone from its place has moved if its archives have links that no other one explains. Then
+ * its note stays, to tell which archives it needs that leave no such trace. */
+static void survey_gone_project(ef_arena *arena, const ef_store_user *user, ef_survey *survey)
+{
+    ef_surveyed *entries = survey->entries.items;
+    bool moved = false;
+    for (size_t i = 0; i < survey->entries.count; i++)
+        moved |= entries[i].linkable && entries[i].linked && !entries[i].projects.count &&
+                 ef_contains(&user->hashes, entries[i].sha256);
+    for (size_t i = 0; moved && i < survey->entries.count; i++)
+        entries[i].linked |= !entries[i].linkable && ef_contains(&user->hashes, entries[i].sha256);
+    if (!moved) {
+        add_leftover(arena, survey, user->note);
+        add_leftover(arena, survey, ef_repair_mark_of(arena, user->note));
+    }
+}
+
 /* ENVFORGE_HOME may be a folder with other things in it, so only names of our own making count. */
 ef_survey ef_survey_store(ef_arena *arena, const ef_store *store)
 {
@@ -110,7 +129,7 @@ ef_survey ef_survey_store(ef_arena *arena, const ef_store *store)
     survey_incoming(arena, store, &survey);
     for (size_t i = 0; i < survey.users.count; i++)
         if (!survey.users.items[i].folder)
-            add_leftover(arena, &survey, survey.users.items[i].note);
+            survey_gone_project(arena, &survey.users.items[i], &survey);
     add_leftover(arena, &survey, ef_path(arena, store->home, EF_STORE_SCRATCH));
     survey.index_bytes = ef_bytes_below(ef_path(arena, store->home, EF_STORE_CONDA_CACHE));
     return survey;

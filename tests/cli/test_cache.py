@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import UNDER_WINE, Project, not_under_wine, snapshot
-from redist import Link, cudnn_files, toolkit_components
+from redist import Link, cudnn_files, tar_bytes, toolkit_components
 
 CUDNN = "bin/cudnn64_9.dll" if UNDER_WINE else "lib/libcudnn.so.9"
 
@@ -23,11 +23,12 @@ def names(entries):
     return {entry["name"] for entry in entries}
 
 
-def overwrite(path, keep_time=False):
+def overwrite(path, keep_time=False, at=0):
     """In place and with the same size, as a stray write or a failing disk would."""
     before = path.stat()
     path.chmod(0o644)
     with path.open("r+b") as file:
+        file.seek(at)
         file.write(b"spoilt")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns if keep_time else time.time_ns() + 10**9))
 
@@ -101,6 +102,35 @@ def test_verify_says_when_it_cannot_repair(served):
     overwrite(listing)
     assert "is not repaired" in served.run("cache", "verify", "--offline", status=1).err
     assert served.json("sync")["fetched"] == 1
+
+
+def test_verify_remembers_the_projects_that_it_could_not_repair(served, tmp_path):
+    served.run("sync")
+    other = twin_of(served, tmp_path / "other")
+    other.run("sync")
+    right = (served.prefix / CUDNN).read_bytes()
+    overwrite(next(served.store.glob(f"store/*/files/{CUDNN}*")), keep_time=True)
+    served.run("cache", "verify", "--offline", status=1)
+    assert not served.json("cache", "verify", "--offline", status=1)["whole"]
+    other.run("sync")
+    assert served.run("cache", "verify", "--dry-run", status=1).err.count("Would repair") == 1
+    assert served.json("cache", "verify")["whole"] and (served.prefix / CUDNN).read_bytes() == right
+    assert served.json("cache", "verify", "--dry-run")["whole"]
+
+
+@not_under_wine("the stand-ins for Windows have no links")
+def test_gc_spares_a_moved_projects_archives_that_have_nothing_to_link(served, redist, tmp_path):
+    redist.replace_archive("12.4.1", "libcurand", tar_bytes({"top/lib/alias.so": Link("libcudnn.so.9")}))
+    served.change_manifest(libraries=["curand"])
+    served.run("sync")
+    if (served.prefix / CUDNN).stat().st_nlink == 1:
+        pytest.skip("this file system has reflinks, which leave no trace in the store")
+    moved = Project(served.folder.rename(tmp_path / "moved"), served.store)
+    for _ in range(2):
+        assert moved.json("cache", "gc")["removed"] == []
+    shutil.rmtree(moved.folder)
+    assert "libcurand" in names(Project(tmp_path / "elsewhere", served.store).json("cache", "gc")["removed"])
+    assert not list(served.store.glob("projects/*"))
 
 
 @pytest.mark.parametrize("damage", ["deleted", "target deleted", "overwritten", "emptied"])
