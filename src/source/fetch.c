@@ -11,8 +11,10 @@ enum { USUAL_GROWTH = 3 };
 typedef struct {
     ef_arena *arena;
     ef_sources *sources;
-    ef_archives wanted; /* largest first, so that no lane is left alone with a large one at the end */
-    const char *mirror; /* to read from, or NULL */
+    ef_archives wanted;    /* largest first, so that no lane is left alone with a large one at the end */
+    const char *mirror;    /* to read from, or NULL */
+    ef_error mirror_fault; /* why it was passed over; EF_OK if it was not */
+    uint64_t kept_bytes;   /* of unfinished downloads */
     ef_delivery *delivery;
     ef_error *err;
 } fetcher;
@@ -44,13 +46,14 @@ static ef_archives still_missing(const fetcher *f, const char *kind)
     return missing;
 }
 
-static bool check_room(const fetcher *f, const char *mirror)
+static bool check_room(fetcher *f, const char *mirror)
 {
     const ef_store *store = &f->sources->store;
     uint64_t total = 0, to_come = 0;
     for (const ef_archive *archive = f->wanted.items; archive != f->wanted.items + f->wanted.count;
          archive++) {
         uint64_t kept = ef_stat(ef_store_incoming(f->arena, store, archive->sha256, "part")).size;
+        f->kept_bytes += kept;
         total += archive->size;
         to_come += kept < archive->size ? archive->size - kept : 0;
     }
@@ -77,6 +80,9 @@ static void announce(const fetcher *f)
     ef_report(EF_STEP, "Fetching %zu archive%s, %s, from %s", f->wanted.count,
               f->wanted.count == 1 ? "" : "s", ef_archives_size_text(f->arena, &f->wanted),
               f->mirror ? "the mirror" : ef_join(f->arena, &kinds, " and "));
+    if (f->kept_bytes)
+        ef_report(EF_STEP, "Going on from the %s that an earlier run fetched",
+                  ef_format_bytes(f->arena, f->kept_bytes));
     if (nvidias)
         ef_report(
             EF_STEP,
@@ -84,14 +90,37 @@ static void announce(const fetcher *f)
             "https://docs.nvidia.com/deeplearning/cudnn/latest/reference/eula.html");
 }
 
+static void pass_over_mirror(fetcher *f, const ef_error *fault)
+{
+    f->mirror_fault = *fault;
+    ef_error_advise(&f->mirror_fault, "%s",
+                    ef_replace(f->arena, fault->hint, EF_SOURCE_URL_SETTING, "ENVFORGE_MIRROR"));
+    ef_report(EF_WARNING, "passing over ENVFORGE_MIRROR: %s; %s", fault->message, f->mirror_fault.hint);
+}
+
+/* Whoever sets a mirror may have no other way, so its fault comes first. */
+static bool blame_mirror_too(const fetcher *f)
+{
+    if (f->mirror_fault.code && f->err->code == EF_UNREACHABLE) {
+        ef_error source = *f->err;
+        ef_fail(f->err, EF_UNREACHABLE, "ENVFORGE_MIRROR failed: %s\nand so did the source: %s",
+                f->mirror_fault.message, source.message);
+        ef_hint(f->err, "%s; or, for the source, %s", f->mirror_fault.hint, source.hint);
+    }
+    return false;
+}
+
 /* A slip of the pen, or a disk that is not mounted, must not look like a mirror that lacks everything. */
-static const char *find_mirror(ef_arena *arena)
+static const char *find_mirror(fetcher *f)
 {
     const char *mirror = ef_getenv("ENVFORGE_MIRROR");
-    const char *folder = mirror ? ef_path_of_url(arena, ef_url_of(arena, mirror)) : NULL;
+    const char *folder = mirror ? ef_path_of_url(f->arena, ef_url_of(f->arena, mirror)) : NULL;
     if (!folder || ef_stat(folder).kind == EF_FOLDER)
         return mirror;
-    ef_report(EF_WARNING, "passing over ENVFORGE_MIRROR: there is no folder %s", folder);
+    ef_error fault;
+    ef_fail(&fault, EF_UNREACHABLE, "there is no folder %s", folder);
+    ef_hint(&fault, "correct ENVFORGE_MIRROR, or mount its disk");
+    pass_over_mirror(f, &fault);
     return NULL;
 }
 
@@ -108,7 +137,7 @@ static bool ask_mirror(const fetcher *f, bool by_hash)
     return ef_delivery_end_round(f->delivery, f->err);
 }
 
-static bool fetch_from_mirror(const fetcher *f)
+static bool fetch_from_mirror(fetcher *f)
 {
     if (!f->mirror)
         return true;
@@ -119,9 +148,14 @@ static bool fetch_from_mirror(const fetcher *f)
                       ef_mirror_path(f->arena, &lacking.items[0], false));
         return true;
     }
+    if (f->err->code == EF_INTEGRITY) {
+        ef_hint(f->err, "%s. `envforge mirror DIR` replaces the files that a mirror has wrong",
+                ef_copy(f->arena, f->err->hint));
+        return ef_context(f->err, "from ENVFORGE_MIRROR");
+    }
     if (f->err->code != EF_UNREACHABLE)
-        return f->err->code == EF_INTEGRITY && ef_context(f->err, "from ENVFORGE_MIRROR");
-    ef_report(EF_WARNING, "passing over ENVFORGE_MIRROR: %s; %s", f->err->message, f->err->hint);
+        return false;
+    pass_over_mirror(f, f->err);
     return true;
 }
 
@@ -163,11 +197,11 @@ bool ef_fetch(ef_sources *sources, const ef_archives *archives, const char *mirr
         (ef_store_prepare(&sources->store, err) || ef_context(err, "the store cannot take new archives")) &&
         check_room(&f, mirror);
     if (ok) {
-        f.mirror = find_mirror(f.arena);
+        f.mirror = find_mirror(&f);
         announce(&f);
         f.delivery =
             ef_delivery_new(f.arena, &sources->store, mirror, &f.wanted, sources->list.items[0].offline);
-        ok = fetch_from_mirror(&f) && fetch_from_sources(&f);
+        ok = fetch_from_mirror(&f) && (fetch_from_sources(&f) || blame_mirror_too(&f));
         ef_delivery_count(f.delivery, fetched, fetched_bytes);
     }
     ef_end_progress();

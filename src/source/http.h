@@ -5,6 +5,8 @@
 #include "base/report.h"
 #include "source/url.h"
 
+/* How a hint names the setting that an address usually comes from. */
+#define EF_SOURCE_URL_SETTING "the source's \"url\" in envforge.json"
 #define EF_UNKNOWN_SIZE_LIMIT UINT64_C(16000000000)
 
 /* Keeps its connections until the arena is freed, and serves one thread at a time. Offline, it reads only

@@ -208,7 +208,7 @@ static bool read_file(transfer *t, const char *path)
     FILE *source = ef_stat(path).kind == EF_FILE ? ef_open(path, "r", &cause) : NULL;
     if (!source) {
         t->download->absent = true;
-        return unreachable(t, cause.message, "check the source's \"url\" in envforge.json");
+        return unreachable(t, cause.message, "check " EF_SOURCE_URL_SETTING);
     }
     char *chunk = ef_alloc(t->arena, BUFFER_BYTES, 1);
     bool ok = true;

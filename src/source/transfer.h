@@ -5,8 +5,7 @@
 #include "source/curl_settings.h"
 #include "source/http.h"
 
-#define EF_NETWORK_HINT                                                                                      \
-    "check the network, https_proxy and the source's \"url\" in envforge.json, then try again"
+#define EF_NETWORK_HINT "check the network, https_proxy and " EF_SOURCE_URL_SETTING ", then try again"
 
 typedef struct {
     double stall_seconds;

@@ -35,6 +35,22 @@ def test_a_mirror_holds_every_platforms_archives_as_plain_files(served, server, 
     assert (other.prefix / "include/cudnn_version.h").is_file()
 
 
+@pytest.mark.parametrize("mirror, cause", [(DEAD_END, "cannot fetch"), ("mistyped", "there is no folder")])
+def test_a_mirror_that_fails_is_named_before_the_source(served, tmp_path, mirror, cause):
+    served.run("lock")
+    error = colleague_of(served, tmp_path).fails(4, "sync", "--locked", env={"ENVFORGE_MIRROR": mirror})
+    mirrors_hint = error.split("hint: ")[1].split("; or, for the source")[0]
+    assert error.startswith(f"ENVFORGE_MIRROR failed: {cause}") and "so did the source" in error
+    assert "ENVFORGE_MIRROR" in mirrors_hint and "envforge.json" not in mirrors_hint
+
+
+def test_a_mirrors_wrong_file_names_the_command_that_mends_it(served, tmp_path):
+    served.run("mirror", tmp_path / "mirror")
+    (tmp_path / "mirror/nvidia" / locked_archives(served)[0]["path"]).write_bytes(b"spoilt")
+    env = {"ENVFORGE_MIRROR": str(tmp_path / "mirror")}
+    assert "`envforge mirror DIR`" in colleague_of(served, tmp_path).fails(5, "sync", "--locked", env=env)
+
+
 def test_a_second_run_fetches_only_what_is_missing_or_wrong(served, server, tmp_path):
     mirror = tmp_path / "mirror"
     served.run("mirror", mirror)
