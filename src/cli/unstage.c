@@ -51,11 +51,16 @@ static bool run_unstage(cli *c)
     if (result.removed.count || result.restored.count)
         ef_report(EF_STEP, "%s %zu file%s from beside %s", staging.dry_run ? "Would remove" : "Removed",
                   result.removed.count, result.removed.count == 1 ? "" : "s", shown);
-    else
+    else if (result.shared)
+        ef_report(EF_STEP, "The files beside %s stay, since other programs there need them", shown);
+    else if (ef_stat(ef_path(c->arena, ef_path_parent(c->arena, staging.program), EF_RECORD_FILE)).kind ==
+             EF_FILE)
         ef_report(EF_STEP,
-                  "Found no file that is staged for %s alone; a renamed program goes by its old name, "
+                  "Found no file that is staged for %s; a renamed program goes by its old name, "
                   "as " EF_RECORD_FILE " lists it",
                   shown);
+    else
+        ef_report(EF_STEP, "Found no file that is staged for %s", shown);
     return true;
 }
 

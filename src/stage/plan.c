@@ -148,7 +148,9 @@ static void plan_wanted(planner *p, const ef_placement *wanted, ef_strings *affe
 
 static void plan_unwanted(planner *p, ef_staged_file *file)
 {
+    bool was_staged_for_it = ef_staged_for(file, p->program);
     file->programs = other_programs(p, file);
+    p->result->shared += was_staged_for_it && file->programs.count;
     if (file->programs.count)
         return;
     const char *present = present_as(p, file->name);

@@ -13,15 +13,26 @@ typedef struct {
     ef_error *err;
 } stager;
 
+/* No repair of the store reaches a user's folder, so damage must not get there. */
+static bool require_locked_bytes(const stager *s, const ef_placement *file, const char *copy)
+{
+    if (ef_file_has_sha256(copy, file->sha256))
+        return true;
+    ef_fail(s->err, EF_INTEGRITY, "the store is damaged, so nothing was staged: %s", file->source);
+    return ef_hint(s->err, "run `envforge cache verify`, and try again");
+}
+
 static bool draft_file(const stager *s, const ef_placement *file, const char *path)
 {
     if (file->alias_of)
         return ef_make_link(file->alias_of, path, s->err);
     if (file->script)
         return ef_write_text(path, file->script, s->err) && ef_set_permissions(path, true, true, s->err);
+    if (!ef_clone_file(file->source, path, s->staging->own_folder, s->err))
+        return false;
     /* The store's files are read-only. A user's copy is theirs to delete without a question. */
-    return ef_clone_file(file->source, path, s->staging->own_folder, s->err) &&
-           (s->staging->own_folder ||
+    return s->staging->own_folder ||
+           (require_locked_bytes(s, file, path) &&
             ef_set_permissions(path, true, ef_stat(file->source).executable, s->err));
 }
 

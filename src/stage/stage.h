@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     ef_strings placed, removed;
     ef_strings kept, restored; /* the user's files that were put aside, and put back */
+    size_t shared;             /* files that the program gives up, and that stay for others */
 } ef_stage_result;
 
 bool ef_stage(ef_arena *arena, const ef_staging *staging, ef_stage_result *result, ef_error *err);

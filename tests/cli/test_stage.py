@@ -8,6 +8,7 @@ import pytest
 from binaries import elf, put
 from harness import not_under_wine, snapshot
 from redist import CUDNN_PARTS, compile_c, shared_library
+from test_cache import overwrite
 
 pytestmark = not_under_wine("envforge.exe does not stage Linux programs")
 
@@ -216,3 +217,24 @@ def test_damaged_programs_never_crash_the_reader(served):
         process = served.start("stage", program, "--json")
         process.communicate()
         assert process.returncode in (0, 2)
+
+
+def test_unstage_says_why_it_removes_nothing(served):
+    one, other = (make_program(served, "libcudart.so.12", name=name) for name in ("one", "other"))
+    assert "renamed" not in served.run("unstage", one).err
+    for program in (one, other):
+        served.run("stage", program)
+    (one.parent / "stranger").write_bytes(one.read_bytes())
+    assert "renamed" in served.run("unstage", one.parent / "stranger").err
+    assert "other programs there need them" in served.run("unstage", one).err
+
+
+def test_a_library_that_is_silently_damaged_in_the_store_is_not_staged(served):
+    served.run("sync")
+    program = make_program(served, "libcudart.so.12")
+    before = snapshot(program.parent)
+    overwrite(next(served.store.glob("store/*/files/lib/libcudart.so.12.*")), keep_time=True, at=1000)
+    assert "cache verify" in served.fails(5, "stage", program) and snapshot(program.parent) == before
+    served.run("cache", "verify")
+    served.run("stage", program)
+    assert output_of(program) == "12.4.1"
