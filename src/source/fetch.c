@@ -81,7 +81,7 @@ static void announce(const fetcher *f)
               f->wanted.count == 1 ? "" : "s", ef_archives_size_text(f->arena, &f->wanted),
               f->mirror ? "the mirror" : ef_join(f->arena, &kinds, " and "));
     if (f->kept_bytes)
-        ef_report(EF_STEP, "Going on from the %s that an earlier run fetched",
+        ef_report(EF_STEP, "Going on from the %s that another run has fetched",
                   ef_format_bytes(f->arena, f->kept_bytes));
     if (nvidias)
         ef_report(
