@@ -83,7 +83,7 @@ static uint64_t table_of(const reader *r, uint64_t tag)
 static const char *copy_string(const reader *r, uint64_t offset, size_t longest)
 {
     const char *text = r->strings ? ef_string_at(r->file, r->strings, offset, longest) : NULL;
-    return text ? ef_copy(r->arena, text) : NULL;
+    return ef_copy_if_set(r->arena, text);
 }
 
 static bool read_names(const reader *r, ef_binary *binary)

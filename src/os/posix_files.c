@@ -278,7 +278,7 @@ bool ef_make_link_in(const ef_folder *folder, const char *target, const char *na
 char *ef_real_path(ef_arena *arena, const char *path)
 {
     char *real = realpath(path, NULL);
-    char *copy = real ? ef_copy(arena, real) : NULL;
+    char *copy = ef_copy_if_set(arena, real);
     free(real);
     return copy;
 }

@@ -32,6 +32,7 @@ typedef struct {
 struct ef_delivery {
     const ef_store *store;
     const char *mirror;
+    int processors;
     ef_arena *round;
     ef_http *starter;    /* starts libcurl, before the lanes would race to */
     ef_monitor *monitor; /* guards the rest, and `arena` */
@@ -106,7 +107,7 @@ static outcome attempt(lane *l, const job *j, ef_error *err)
     ef_arena *claim = ef_arena_new();
     const char *lock = ef_store_incoming(claim, d->store, archive->sha256, "lock");
     /* Where every processor is busy, a second thread only pays for the one that all would wait for. */
-    bool read_ahead = ef_processor_count() > (j->leads ? 1 : LANES);
+    bool read_ahead = d->processors > (j->leads ? 1 : LANES);
     ef_carrier carrier = {d->store, d->mirror, l->http, on_bytes, on_note, l, read_ahead};
     bool taken = true, absent = false;
     if (!j->leads)
@@ -200,6 +201,7 @@ ef_delivery *ef_delivery_new(ef_arena *arena, const ef_store *store, const char 
     ef_delivery *d = EF_NEW(arena, ef_delivery);
     *d = (ef_delivery){.store = store,
                        .mirror = mirror,
+                       .processors = ef_processor_count(),
                        .round = ef_arena_new(),
                        .monitor = ef_monitor_new(arena),
                        .arena = ef_arena_new()};

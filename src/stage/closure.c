@@ -68,8 +68,7 @@ static bool index_archive(search *s, const ef_store *store, const ef_archive *ar
             EF_PUSH(s->arena, &s->licenses, license);
         } else if (is_library(s, file->path)) {
             EF_PUSH(s->arena, &s->files,
-                    (known_file){ef_copy(s->arena, file->path),
-                                 file->link ? ef_copy(s->arena, file->link) : NULL,
+                    (known_file){ef_copy(s->arena, file->path), ef_copy_if_set(s->arena, file->link),
                                  placement_of(s, archive, &entry, file)});
         }
     }
