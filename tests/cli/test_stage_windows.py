@@ -8,7 +8,7 @@ import pytest
 from binaries import CUDNN_8_PARTS, X86, pe_bytes, put, windows_cuda_11_6, write_zip
 from harness import not_under_wine, shown, snapshot
 from machines import play_driver
-from redist import compile_c
+from redist import preloading
 from wine import compile_for_windows
 
 CUDNN_8 = {"cudnn64_8.dll"} | {f"cudnn_{part}64_8.dll" for part in CUDNN_8_PARTS}
@@ -152,14 +152,13 @@ def test_nothing_is_written_through_a_linked_subfolder(project, options, tmp_pat
 
 RENAME_FAULT = """
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
+static pid_t envforge;
+__attribute__((constructor)) static void note_the_first_process(void) { envforge = getpid(); }
 int rename(const char *from, const char *to) {
     static int calls;
     if (++calls != atoi(getenv("FAULT_AT"))) return renameat(AT_FDCWD, from, AT_FDCWD, to);
-    if (getenv("FAULT_KILLS")) raise(SIGKILL);
+    if (getenv("FAULT_KILLS")) kill(envforge, SIGKILL), raise(SIGKILL);
     errno = EIO;
     return -1;
 }
@@ -169,11 +168,8 @@ int rename(const char *from, const char *to) {
 @not_under_wine("the faults are injected through LD_PRELOAD")
 @pytest.mark.parametrize("command", ["stage", "unstage"])
 @pytest.mark.parametrize("fault", [{}, {"FAULT_KILLS": "1"}], ids=["failure", "kill"])
-def test_a_fault_at_any_rename_loses_nothing(project, options, tmp_path, command, fault):
-    fault = {
-        **fault,
-        "LD_PRELOAD": str(put(tmp_path / "fault.so", compile_c(RENAME_FAULT, "-shared", "-fPIC"))),
-    }
+def test_a_fault_at_any_rename_loses_nothing(project, options, command, fault):
+    fault = {**fault, **preloading(project, RENAME_FAULT)}
     exe = program(project, "cublas64_11.dll")
     put(project.folder / "app/cublas64_11.dll", b"mine")
     original = tree(project)
