@@ -147,7 +147,7 @@ def faults(project, case, saved):
     for finding in result["findings"]:
         if not (finding["summary"] and finding["fix"] and finding["evidence"]):
             yield f"{case.name}: incomplete {finding}"
-        if finding["certainty"] == "likely" and not finding["confirm"]:
+        if finding["fix_certainty"] == "likely" and not finding["confirm"]:
             yield f"{case.name}: nothing would confirm {finding['cause']}"
     for text in case.says if first else []:
         if text not in f"{first['summary']} {first['fix']}":
@@ -179,6 +179,7 @@ def test_a_banner_however_saved(project, saved):
 def test_each_kind_of_log_however_saved(project, saved):
     cases = list(own_cases())
     if saved == "in ordinary output":
+        cases = [case for case in cases if not case.name.startswith("at the end")]
         for case in cases:
             case.facts.pop("framework", None)
     check(project, cases, SAVED[saved])
@@ -240,6 +241,7 @@ def test_rules_refer_only_to_what_exists():
         "cause",
         "rank",
         "likely",
+        "sure_fix",
         "match",
         "on",
         "when",
@@ -257,6 +259,8 @@ def test_rules_refer_only_to_what_exists():
         assert f"`{rule['cause']}`" in manual and set(rule.get("on", [])) <= signs, rule
         assert f'= {{"{rule["cause"]}"' in cause_table, rule
         assert "confirm" in whole or not (rule.get("likely") or rule["rank"] in ("guessed", "generic")), rule
+        if isinstance(rule.get("sure_fix"), dict):
+            assert names_in(rule["sure_fix"]) <= names, rule
         assert names_in(rule, whole["summary"], whole["fix"]) <= names, rule
 
 
@@ -266,7 +270,7 @@ def test_what_people_see(project):
         "Facts: pytorch\n\n"
         "cause: The GPU's memory ran out. [out-of-memory]\n"
         "  | RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
-        "  fix: Halve the batch size"
+        "  likely fix: Halve the batch size"
     )
     assert "harmless: TensorRT" in project.run("doctor", "train.log", status=1).out
     (project.folder / "train.log").write_bytes(ORDINARY)
@@ -389,3 +393,20 @@ def test_facts_beside_a_message_are_seen_across_a_page_end(project):
     before = (b"0.5 0.25\n" * PAGE)[: 2 * PAGE - 3 * 4096 - 200]
     log = before + OUT_OF_MEMORY + b"0.5 0.25\n" * 40 + b"GPU 0: Tesla T4\n" + before
     assert diagnose(project, log)["facts"]["gpu"] == "Tesla T4"
+
+
+def test_a_fix_is_established_apart_from_its_cause(project):
+    log = b"darknet: CUDA Error: no kernel image is available for execution on the device\n"
+    (unsure,) = diagnose(project, log)["findings"]
+    assert (unsure["certainty"], unsure["fix_certainty"]) == ("established", "likely") and unsure["confirm"]
+    out = project.run("doctor", "train.log", status=1).out
+    assert "\ncause: " in out and "  likely fix: " in out
+    (sure,) = diagnose(project, log, "--gpu", "RTX 4090")["findings"]
+    assert sure["fix_certainty"] == "established" and not sure["confirm"]
+
+
+def test_a_complaint_counts_only_at_the_end(project):
+    complaint = b"tile 14 could not be stitched\n"
+    assert causes(diagnose(project, ORDINARY * 900 + complaint)) == ["unknown"]
+    for lines_after in (20, 900):
+        assert causes(diagnose(project, complaint + ORDINARY * lines_after)) == []

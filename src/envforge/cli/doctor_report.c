@@ -68,7 +68,7 @@ static void add_finding(report *r, const ef_finding *finding)
     add_paragraph(r, finding->established ? "Cause" : "Likely cause", finding->summary);
     if (finding->evidence.count)
         add_block(r, ef_join(r->arena, &finding->evidence, "\n"));
-    add_paragraph(r, "Fix", finding->fix);
+    add_paragraph(r, finding->unsure_fix ? "Likely fix" : "Fix", finding->fix);
     add_paragraph(r, "To confirm", finding->confirm);
     if (finding->link)
         ef_append_format(r->arena, &r->text, "\n**See:** <%s>\n", finding->link);

@@ -13,6 +13,7 @@ static void show_labelled(cli *c, FILE *stream, const char *label, const char *t
 static void show_finding(cli *c, FILE *stream, const ef_finding *finding, bool is_first)
 {
     bool is_unknown = finding->cause == EF_CAUSE_UNKNOWN, is_sure = finding->established || is_unknown;
+    const char *fix_label = finding->unsure_fix ? "likely fix" : "fix";
     cli_write(stream, is_first ? CLI_RED : CLI_YELLOW,
               "%s: ", is_first ? (is_sure ? "cause" : "likely cause") : (is_sure ? "also" : "also likely"));
     cli_write(stream, CLI_BOLD, "%s", finding->summary);
@@ -22,7 +23,7 @@ static void show_finding(cli *c, FILE *stream, const ef_finding *finding, bool i
         cli_write(stream, CLI_DIM, "  | ");
         cli_write(stream, CLI_PLAIN, "%s\n", finding->evidence.items[i]);
     }
-    show_labelled(c, stream, is_unknown ? "next" : "fix", finding->fix);
+    show_labelled(c, stream, is_unknown ? "next" : fix_label, finding->fix);
     show_labelled(c, stream, is_unknown ? "to learn more" : "to confirm", finding->confirm);
     show_labelled(c, stream, "see", finding->link);
 }
@@ -58,6 +59,8 @@ void cli_add_diagnosis(cJSON *object, const ef_diagnosis *diagnosis)
         ef_json_add_string(entry, "certainty", finding->established ? "established" : "likely");
         ef_json_add_strings(entry, "evidence", &finding->evidence);
         ef_json_add_string(entry, "fix", finding->fix);
+        ef_json_add_string(entry, "fix_certainty",
+                           finding->established && !finding->unsure_fix ? "established" : "likely");
         ef_json_add_string(entry, "confirm", finding->confirm);
         ef_json_add_string(entry, "link", finding->link);
     }

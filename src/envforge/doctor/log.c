@@ -300,7 +300,7 @@ static ef_finding write_finding(const ef_log_reader *reader, ef_values *values, 
     ef_finding finding = {cause_of(chosen), text_of(reader, values, chosen->rule, "summary"),
                           .established =
                               chosen->rank < GUESSED && !cJSON_IsTrue(ef_json_get(chosen->rule, "likely"))};
-    finding.warning = chosen->rank == WARNED;
+    finding.warning = chosen->rank == WARNED || chosen->match->at_end;
     add_evidence(reader->arena, &finding.evidence, &chosen->match->lines);
     add_evidence(reader->arena, &finding.evidence, &values->consulted);
     const ef_defect *defect = ef_defect_with_id(reader->catalog, ef_json_string(chosen->rule, "defect"));
@@ -308,7 +308,12 @@ static ef_finding write_finding(const ef_log_reader *reader, ef_values *values, 
     if (defect)
         finding.fix = ef_format(reader->arena, "%s\nAffected: %s.\nFixed in: %s.\nWorkaround: %s.",
                                 finding.fix, defect->affected, defect->fixed, defect->workaround);
-    finding.confirm = finding.established ? NULL : text_of(reader, values, chosen->rule, "confirm");
+    const cJSON *proof = ef_json_get(chosen->rule, "sure_fix");
+    finding.unsure_fix = finding.established && !(proof && ef_conditions_hold(values, proof));
+    if (finding.unsure_fix)
+        finding.confirm = "the same command, after that change";
+    else if (!finding.established)
+        finding.confirm = text_of(reader, values, chosen->rule, "confirm");
     finding.link = defect ? defect->link : NULL;
     return finding;
 }

@@ -93,11 +93,13 @@ void ef_add_patterns(ef_arena *arena, ef_patterns *patterns, const cJSON *entrie
         ef_strings sources = ef_json_strings(arena, entry, "match");
         for (size_t i = 0; i < sources.count; i++) {
             ef_pattern pattern = {entry, role, .source = sources.items[i],
-                                  .wants_last = cJSON_IsTrue(ef_json_get(entry, "last"))};
+                                  .wants_last = cJSON_IsTrue(ef_json_get(entry, "last")),
+                                  .at_end = cJSON_IsTrue(ef_json_get(entry, "at_end"))};
             for (const cJSON *part = parts->child; part && strchr(pattern.source, '%'); part = part->next)
                 if (strstr(pattern.source, part->string))
                     pattern.source = ef_replace(arena, pattern.source, part->string, part->valuestring);
-            choose_key(arena, &pattern);
+            if (!pattern.at_end)
+                choose_key(arena, &pattern);
             EF_PUSH(arena, patterns, pattern);
         }
     }
@@ -273,7 +275,8 @@ static void search_view(ef_matcher *matcher, ef_pattern *pattern, ef_page *page,
                    span.to - span.from);
         bool is_sign = pattern->role == EF_SIGN;
         ef_log_match seen = {matcher->pages * EF_PAGE_SIZE + span.from,
-                             .in_warning = is_sign && matcher->warned[span.to - 1]};
+                             .in_warning = is_sign && matcher->warned[span.to - 1],
+                             .at_end = pattern->at_end};
         if (pattern->role == EF_MARKS_WARNING || !is_better(pattern, &seen) || start < own.from ||
             start >= own.to || (is_sign && memchr(matcher->hidden + span.from, true, span.to - span.from)))
             continue;
@@ -305,7 +308,7 @@ static bool search_page(ef_matcher *matcher, ef_pattern *pattern, ef_page *page,
 void ef_match_page(ef_matcher *matcher, ef_page *page, ef_span own)
 {
     ef_pattern *patterns = matcher->patterns->items, *end = patterns + matcher->patterns->count;
-    bool worth_searching = !matcher->pages++, has_sign = false;
+    bool worth_searching = !matcher->pages++, is_last = own.to == SIZE_MAX, has_sign = is_last;
     if (worth_searching)
         index_keys(matcher);
     find_keys(matcher, ef_page_view(page, EF_JOIN_NO_LINES));
@@ -315,7 +318,8 @@ void ef_match_page(ef_matcher *matcher, ef_page *page, ef_span own)
         has_sign = has_sign || (pattern->key_on_page && pattern->role == EF_SIGN);
     for (ef_pattern *pattern = patterns; pattern < end; pattern++) {
         bool is_useful = has_sign || (!pattern->match && pattern->role != EF_MARKS_WARNING);
-        if (pattern->key_on_page && is_useful && search_page(matcher, pattern, page, own))
+        bool may_match = pattern->at_end ? is_last : pattern->key_on_page;
+        if (may_match && is_useful && search_page(matcher, pattern, page, own))
             worth_searching = true;
         pattern->key_on_page = false;
     }
@@ -323,9 +327,9 @@ void ef_match_page(ef_matcher *matcher, ef_page *page, ef_span own)
         return;
     /* A pattern without a key would slow every page, so it gets the first and those where something was
      * seen. The neighbours may not be among them, so it also gets their share of this page. */
-    ef_span whole = {0, own.to == SIZE_MAX ? SIZE_MAX : own.to + EF_PAGE_OVERLAP * 3 / 4};
+    ef_span whole = {0, is_last ? SIZE_MAX : own.to + EF_PAGE_OVERLAP * 3 / 4};
     for (ef_pattern *pattern = patterns; pattern < end; pattern++)
-        if (!pattern->key)
+        if (!pattern->key && !pattern->at_end)
             search_page(matcher, pattern, page, whole);
     index_keys(matcher);
 }

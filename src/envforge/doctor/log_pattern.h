@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     uint64_t position;
     bool in_warning;
+    bool at_end; /* only its place among the last lines suggests that it ended the run */
     ef_strings lines;
     EF_LIST(ef_capture) captures;
 } ef_log_match;
@@ -31,6 +32,7 @@ typedef struct {
     ef_regex *code; /* compiled when the key is first met */
     bool key_on_page;
     bool wants_last; /* each later match replaces the one before */
+    bool at_end;     /* it is tried only on a log's last page, and so needs no key */
     const ef_log_match *match;
     ef_arena *match_arena; /* holds such a match, so that replaced ones take no memory */
 } ef_pattern;

@@ -69,6 +69,7 @@ typedef struct {
     const char *confirm; /* a command whose output would settle a likely cause; or NULL */
     const char *link;    /* the address of a known defect; or NULL */
     bool established;    /* false when the cause is only likely */
+    bool unsure_fix;     /* the evidence does not show that the fix is enough */
     bool warning;        /* the program may have continued */
 } ef_finding;
 
