@@ -1,5 +1,6 @@
 #include "doctor/log_page.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/encoding.h"
@@ -287,6 +288,16 @@ static bool is_full(const ef_page *page, size_t line)
              fills_terminal(page->raw + origin->raw_start, origin->raw_length, 0)));
 }
 
+/* Wrapping at words also breaks a path after a hyphen, which can leave a short line. */
+static bool may_be_wrapped(const ef_page *page, size_t line)
+{
+    ef_span span = line_span(page, line);
+    const char *text = page->views[EF_JOIN_NO_LINES].text;
+    size_t length = span.to - span.from;
+    return length + page->origins[line].prefix_length >= LONG_LINE ||
+           (length > 1 && text[span.to - 1] == '-' && isalpha((unsigned char)text[span.to - 2]));
+}
+
 const ef_view *ef_page_view(ef_page *page, ef_view_kind kind)
 {
     ef_view *view = &page->views[kind];
@@ -296,8 +307,7 @@ const ef_view *ef_page_view(ef_page *page, ef_view_kind kind)
     for (size_t line = 0; line < page->line_count; line++) {
         ef_span span = line_span(page, line);
         size_t length = span.to - span.from;
-        bool joined = kind == EF_JOIN_FULL_LINES ? is_full(page, line)
-                                                 : length + page->origins[line].prefix_length >= LONG_LINE;
+        bool joined = kind == EF_JOIN_FULL_LINES ? is_full(page, line) : may_be_wrapped(page, line);
         view->line_starts[line] = (uint32_t)view->size;
         memcpy(view->text + view->size, page->views[EF_JOIN_NO_LINES].text + span.from, length + !joined);
         view->size += length + !joined;
