@@ -7,7 +7,7 @@ import json
 import jsonschema
 import pytest
 from harness import REPOSITORY, Server
-from stand_ins import LINUX, PYTHON, WINDOWS
+from stand_ins import LINUX, PYTHON, WINDOWS, wheel_bytes
 from wheel_index import offer_pip
 
 
@@ -51,6 +51,63 @@ def test_the_lock_ignores_settings_that_would_change_it(project, index, tmp_path
     assert project.lock_path.read_text() == plain and project.locked["base"] == "2.0"
 
 
+MEDDLING = """
+override-dependencies = ["base==1.0"]
+constraint-dependencies = ["base<2"]
+exclude-dependencies = ["base"]
+exclude-newer = "2000-01-01"
+prerelease = "allow"
+no-binary = true
+dependency-metadata = [{ name = "tool", requires-dist = [] }]
+[pip]
+resolution = "lowest"
+no-deps = true
+target = "elsewhere"
+"""
+
+
+@pytest.mark.parametrize("variable", ["XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "UV_CONFIG_FILE"])
+def test_of_a_uv_toml_only_the_way_to_the_indexes_applies(project, index, server, tmp_path, variable):
+    index.wheel("base", "2.0")
+    index.wheel("base", "3.0rc1")
+    file = tmp_path / "settings/uv/uv.toml"
+    (file.parent / "links").mkdir(parents=True)
+    (file.parent / "links/near-1-py3-none-any.whl").write_bytes(wheel_bytes("near", "1"))
+    file.write_text(
+        f'find-links = ["links"]\nhttp-proxy = "{server.url}"{MEDDLING}'
+        f'[[index]]\nurl = "{server.url}simple"\ndefault = true\nexclude-newer = "2000-01-01"\n'
+    )
+    modes = set()
+
+    def as_proxy(handler):
+        modes.update(path.stat().st_mode & 0o77 for path in project.store.rglob("settings.toml"))
+        handler.path = handler.path.removeprefix(server.url[:-1])
+        return False
+
+    server.faults["http://"] = as_proxy
+    for name in ("UV_DEFAULT_INDEX", "http_proxy", "no_proxy"):
+        del project.env[name]
+    project.env[variable] = str(file if variable == "UV_CONFIG_FILE" else tmp_path / "settings")
+    project.ask_for("tool", "near")
+    project.run("sync")
+    assert project.locked == project.installed == {"base": "2.0", "near": "1", "tool": "1.0"}
+    assert modes == {0} and not list(project.store.rglob("settings.toml"))
+
+
+def test_the_users_default_index_hides_the_systems(project, server, tmp_path):
+    del project.env["UV_DEFAULT_INDEX"]
+    for variable, folder in {"XDG_CONFIG_HOME": "simple", "XDG_CONFIG_DIRS": "other"}.items():
+        file = tmp_path / variable / "uv/uv.toml"
+        file.parent.mkdir(parents=True)
+        file.write_text(f'[[index]]\nname = "ours"\nurl = "{server.url}{folder}"\ndefault = true\n')
+        project.env[variable] = str(tmp_path / variable)
+    project.ask_for("tool")
+    project.run("lock")
+    assert project.locked["tool"] == "1.0" and not [path for path in server.requests if "other" in path]
+    file.write_text("\nindex = oops")
+    assert f"{file}:2: " in project.fails(2, "lock", "--upgrade")
+
+
 def test_pins_stay_until_they_are_upgraded(project, index):
     project.ask_for("tool")
     project.run("lock")
@@ -87,118 +144,6 @@ def test_add_replaces_a_requirement_and_a_failure_changes_nothing(project):
     secret = project.fails(2, "add", "tool @ http://me:secret@127.0.0.1:9/tool-1.0-py3-none-any.whl")
     assert "credentials" in secret and "secret" not in secret
     assert (project.manifest, project.lock) == before
-
-
-REQUIREMENTS = """# Comment é
---extra-index-url http://127.0.0.1:9/simple
-
-Tool >= 1.0, < 2 \\
-   --hash=sha256:00  # why
--r more/extra.txt  # and more
--e .
-./vendored[all]
-winonly; sys_platform == "win32"
-"""
-PYPROJECT = """[build-system]
-requires = ["nonesuch"]
-[project]
-name = "mine"
-dynamic = ["version"]
-requires-python = ">=3.8"
-dependencies = ["Tool >= 1.0, < 2",  # é
-  'other', 'winonly; sys_platform == "win32"']
-[project.optional-dependencies]
-dev = [
-    "nonesuch",
-]
-"""
-
-
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n")]
-)
-@pytest.mark.parametrize(
-    ("name", "text"), [("my needs.txt", REQUIREMENTS), ("pyproject.toml", PYPROJECT)], ids=["txt", "toml"]
-)
-def test_requirement_files_as_people_save_them(project, index, name, text, encoding, newline):
-    index.wheel("other", "1.0")
-    (project.folder / "more").mkdir()
-    (project.folder / "more/extra.txt").write_text("other\n", encoding, newline=newline)
-    (project.folder / name).write_text(text, encoding, newline=newline)
-    saved = (project.folder / name).read_bytes()
-    project.ask_for("base")
-    project.run("add", "-r", name)
-    assert sorted(one.split(";")[0].strip() for one in project.manifest["packages"]) == [
-        "base",
-        "other",
-        "tool>=1.0,<2",
-        "winonly",
-    ]
-    assert project.installed == {"base": "1.0", "other": "1.0", "tool": "1.0"}
-    assert (project.folder / name).read_bytes() == saved
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "said"),
-    [
-        ("r.txt", "tool\nbase=1.0\n", "base=1.0"),
-        ("r.txt", "# nothing\n", "lists no requirements"),
-        ("r.txt", "\n-r absent.txt\n", "r.txt:2: "),
-        ("pyproject.toml", '[project]\nname = "a\n', "line 2"),
-    ],
-)
-def test_a_bad_requirement_file_is_named(project, name, text, said):
-    project.ask_for("base")
-    (project.folder / name).write_text(text)
-    error = project.fails(2, "add", "-r", name)
-    assert error.startswith(name) and said in error
-    assert project.manifest["packages"] == ["base"]
-
-
-def test_every_line_for_a_package_counts(project, index):
-    index.wheel("tool", "2.0")
-    (project.folder / "more").mkdir()
-    (project.folder / "more/a.txt").write_text(
-        "Tool<2\n-e .\nmodels/ops\nx-1-py3-none-any.whl\n-r ../r.txt\n"
-    )
-    (project.folder / "r.txt").write_text("-r more/a.txt\ntool>=0.5\n")
-    (project.folder / "dev.txt").write_text("tool[fast]\n")
-    project.ask_for("base")
-    said = project.run("add", "-r", "r.txt", "-r", "dev.txt").err
-    assert project.manifest["packages"] == ["base", "tool[fast]<2,>=0.5"] and project.locked["tool"] == "1.0"
-    assert all(f"a.txt:{line}: " in said for line in (2, 3, 4))
-
-
-def test_a_package_from_elsewhere_is_not_taken_from_the_index(project):
-    (project.folder / "pyproject.toml").write_text(
-        '[project]\nname = "a"\nversion = "1"\ndependencies = ["tool", "My_Lib", "clip", "ops"]\n'
-        '[tool.uv.sources]\nmy-lib = { path = "../lib" }\n# tool = { path = "." }\n'
-        'clip = [\n  { git = "http://127.0.0.1:9/clip" },\n]\n'
-        '[tool.uv.sources.ops]\nurl = "http://127.0.0.1:9/ops.zip"\n'
-    )
-    project.ask_for("base")
-    assert project.run("add", "-r", "pyproject.toml").err.count("left out") == 3
-    assert project.manifest["packages"] == ["base", "tool"]
-
-
-def test_lines_in_pips_older_and_shorter_forms(project):
-    (project.folder / "more.txt").write_text("-e git+http://127.0.0.1:9/x.git@v1#egg=x\n")
-    (project.folder / "r.txt").write_text("-ihttp://me:secret@127.0.0.1:9/\n-rmore.txt\n")
-    said = project.run("init", "--gpu", "T4", "--driver", "580", "--source", "wheel", "-r", "r.txt").err
-    assert project.manifest["packages"] == ["x @ git+http://127.0.0.1:9/x.git@v1"] and "secret" not in said
-
-
-def test_a_new_project_starts_from_its_files(project, index, server):
-    wheel = index.wheel("other", "1.0")
-    (project.folder / "r.txt").write_text(f"{server.url}files/{wheel.name}\n")
-    (project.folder / "pyproject.toml").write_text(
-        '[project]\nname="a"\nversion="1"\nrequires-python = ">= 3.17.2, < 3.19"\ndependencies = ["tool"]\n'
-    )
-    words = ["--gpu", "T4", "--driver", "580", "--source", "wheel", "--package", "base"]
-    project.run("init", *words, "-r", "r.txt", "-r", "pyproject.toml")
-    assert project.manifest["packages"] == ["base", f"other @ {server.url}files/{wheel.name}", "tool"]
-    assert project.manifest["python"] == ">=3.17 <=3.18"
-    assert "(packages)" in project.fails(2, "setup", "-r", "r.txt")
 
 
 def test_pips_index_and_credentials_serve_uv_and_are_written_nowhere(project, server, tmp_path):

@@ -70,7 +70,8 @@ FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=1024 -ar
 $(FUZZ)/binary: src/envforge/catalog/capability.c src/envforge/catalog/platform.c \
 	$(filter-out %/loading.c,$(wildcard src/envforge/binary/*.[ch]))
 $(FUZZ)/dataset: $(wildcard src/common/dataset/*.[ch] src/common/darknet/*.[ch])
-$(FUZZ)/python: $(addprefix src/envforge/,catalog/python_requirement.c catalog/platform.c codec/url.c python/pylock.c)
+$(FUZZ)/python: $(addprefix src/envforge/,catalog/python_requirement.c catalog/platform.c codec/json.c codec/toml.c \
+	codec/url.c python/pylock.c)
 
 # clang 14 does not define the macro by which the arena knows of ASan.
 $(FUZZ)/binary $(FUZZ)/dataset $(FUZZ)/python: $(FUZZ)/%: tests/fuzz/%.c $(wildcard src/common/base/*.c src/common/os/*.c)

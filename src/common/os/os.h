@@ -37,6 +37,9 @@ ef_file_info ef_stat_link(const char *path); /* does not */
 /* Binary, and not inherited by children. `mode` is "r", "w", or "wx" to refuse an existing file. */
 FILE *ef_open(const char *path, const char *mode, ef_error *err);
 
+/* Makes a new, empty file that no other user can read, also after ef_open has written to it. */
+bool ef_make_private_file(const char *path, ef_error *err);
+
 /* Closes a stream that was written to, and reports any write that failed. */
 bool ef_close(FILE *stream, const char *path, ef_error *err);
 

@@ -59,6 +59,12 @@ FILE *ef_open(const char *path, const char *mode, ef_error *err)
     return stream;
 }
 
+bool ef_make_private_file(const char *path, ef_error *err)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return (file >= 0 && close(file) == 0) || ef_fail_errno(err, "cannot write %s", path);
+}
+
 FILE *ef_create_draft(const char *draft, const char *path, ef_error *err)
 {
     FILE *stream = fopen(draft, "wxe");

@@ -104,7 +104,7 @@ const cli_command cli_resolve_command = {
     "resolve",
     NULL,
     0,
-    CLI_REQUIREMENTS | CLI_PACKAGES,
+    CLI_REQUIREMENTS | CLI_PACKAGES | CLI_PACKAGE_FILES,
     "Show which versions fit, and why",
     "Reads only the catalog. It uses no network and writes no file. Options override the manifest,\n"
     "and with options no manifest is needed. If there is a lock, its versions are shown too.\n"

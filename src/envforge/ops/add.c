@@ -75,7 +75,7 @@ static bool add_package_item(ef_project *p, const ef_add_options *o, ef_requirem
     return true;
 }
 
-static bool gather_items(ef_project *p, const ef_add_options *o, items *all)
+static bool gather_items(ef_project *p, const ef_add_options *o, items *all, ef_requirements *constraints)
 {
     for (size_t i = 0; i < o->names.count; i++) {
         const char *typed = o->names.items[i], *component = component_of(p, typed);
@@ -91,13 +91,14 @@ static bool gather_items(ef_project *p, const ef_add_options *o, items *all)
                  !add_package_item(p, o, (ef_requirement){typed, "the command line"}, all))
             return false;
     }
-    ef_requirements listed = {0};
-    if (o->files.count && !(ef_project_uv(p) && ef_read_requirement_files(p->uv, &o->files, &listed,
-                                                                          &(const char *){NULL}, p->err)))
+    ef_listed_requirements listed = {0};
+    if (o->files.count &&
+        !(ef_project_uv(p) && ef_read_requirement_files(p->uv, &o->files, o->remove, &listed, p->err)))
         return false;
-    for (size_t i = 0; i < listed.count; i++)
-        if (!add_package_item(p, o, listed.items[i], all))
+    for (size_t i = 0; i < listed.packages.count; i++)
+        if (!add_package_item(p, o, listed.packages.items[i], all))
             return false;
+    *constraints = listed.constraints;
     return true;
 }
 
@@ -105,7 +106,8 @@ static bool edit_text(ef_project *p, const ef_add_options *o, ef_manifest_editor
 {
     ef_strings seen = {0};
     items all = {0};
-    if (!gather_items(p, o, &all))
+    ef_requirements constraints;
+    if (!gather_items(p, o, &all, &constraints))
         return false;
     for (size_t i = 0; i < all.count; i++) {
         const char *name = all.items[i].text, *before = editor->file.bytes;
@@ -122,6 +124,12 @@ static bool edit_text(ef_project *p, const ef_add_options *o, ef_manifest_editor
         }
         EF_PUSH(p->arena, &seen, name);
     }
+    const char *unconstrained = editor->file.bytes;
+    for (size_t i = 0; !o->remove && i < constraints.count; i++)
+        if (!ef_manifest_add_constraint(editor, constraints.items[i].text))
+            return false;
+    if (editor->file.bytes != unconstrained)
+        EF_PUSH(p->arena, changed, "constraints");
     return true;
 }
 

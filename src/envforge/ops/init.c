@@ -117,6 +117,7 @@ static bool extend(ef_project *p, const ef_init_options *options)
     cJSON *manifest = ef_json_copy(p->arena, before->json);
     o.libraries = extended_list(p, "libraries", &o.libraries);
     o.packages = extended_list(p, "packages", &o.packages);
+    o.constraints = extended_list(p, "constraints", &o.constraints);
     ef_apply_constraints(&o, manifest);
     ef_add_sources(p->arena, &o.sources, manifest);
     ef_draft extended = {manifest, EF_MANIFEST_FILE, o.imports};

@@ -34,7 +34,7 @@ bool ef_op_init_from(ef_project *p, const ef_init_options *options, const char *
         EF_PUSH(p->arena, kind, path);
     }
     ef_init_options o = *options;
-    if (!ef_take_package_files(p, &o.manifest))
+    if (!ef_take_package_files(p, &o.manifest, false))
         return false;
     if (!environments.count)
         return ef_op_init(p, &o, program);

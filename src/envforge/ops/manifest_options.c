@@ -6,7 +6,7 @@
 bool ef_has_requirements(const ef_manifest_options *o)
 {
     return o->gpus.count || o->libraries.count || o->driver || o->cuda || o->cudnn || o->framework ||
-           o->packages.count || o->python;
+           o->packages.count || o->constraints.count || o->python;
 }
 
 static void set_text(cJSON *manifest, const char *key, const char *text)
@@ -32,6 +32,7 @@ void ef_apply_constraints(const ef_manifest_options *o, cJSON *manifest)
     set_text(manifest, "framework", o->framework);
     set_list(manifest, "libraries", &o->libraries);
     set_list(manifest, "packages", &o->packages);
+    set_list(manifest, "constraints", &o->constraints);
     set_text(manifest, "python", o->python);
 }
 
@@ -55,6 +56,7 @@ void ef_override_request(ef_arena *arena, const ef_manifest_options *o, ef_reque
     override_requirements(arena, &request->gpus, &o->gpus, "--gpu");
     override_requirements(arena, &request->libraries, &o->libraries, "--library");
     override_requirements(arena, &request->packages, &o->packages, "--package");
+    override_requirements(arena, &request->constraints, &o->constraints, "the constraints");
     override_requirement(&request->python, o->python, "--python");
     override_requirement(&request->driver, o->driver, "--driver");
     override_requirement(&request->cuda, o->cuda, "--cuda");

@@ -8,8 +8,8 @@
 /* Each member is NULL or empty when it is not given. */
 typedef struct {
     ef_selection selection;
-    ef_strings gpus, libraries, packages;
-    ef_strings package_files; /* ef_take_package_files turns them into `packages` */
+    ef_strings gpus, libraries, packages, constraints;
+    ef_strings package_files; /* ef_take_package_files turns them into those two */
     ef_strings sources;       /* KIND or KIND=PLACE */
     const char *driver, *cuda, *cudnn, *framework, *python;
     ef_requirements imports; /* those of `libraries` that a program imports */

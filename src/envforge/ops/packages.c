@@ -1,7 +1,8 @@
 #include "ops/packages.h"
 
+#include "base/encoding.h"
+#include "base/version.h"
 #include "catalog/python_requirement.h"
-#include "project/manifest_values.h"
 #include "python/interpreter.h"
 #include "python/requirement_file.h"
 #include "resolve/packages.h"
@@ -16,46 +17,63 @@ static ef_manifest *manifest_of_sources(ef_project *p, const ef_strings *given)
     return ef_manifest_draft(p->arena, json, "the command line", p->err);
 }
 
-/* The minor versions that a "requires-python" allows. NULL if this machine's is among them. */
-static const char *range_of_pythons(ef_arena *arena, const char *specifier)
+/* Gives the minor versions that a "requires-python" allows. None is needed if it allows both this machine's
+ * and the one that `lock` prefers, and this machine's is taken if it allows only that. */
+static bool limit_python(ef_project *p, const char *specifier, const char **range)
 {
+    ef_arena *arena = p->arena;
     ef_python_requirement parsed;
-    if (!ef_python_requirement_parse(arena, ef_format(arena, "python%s", specifier), &parsed))
-        return NULL;
+    bool is_valid = ef_python_requirement_parse(arena, ef_format(arena, "python%s", specifier), &parsed);
     ef_strings allowed = {0}, here = ef_python_versions_here(arena);
-    for (int minor = EF_OLDEST_PYTHON_MINOR; minor <= EF_NEWEST_PYTHON_MINOR; minor++)
-        if (ef_specifier_allows(arena, parsed.specifier, ef_format(arena, "3.%d.0", minor)) ||
-            ef_specifier_allows(arena, parsed.specifier, ef_format(arena, "3.%d.99", minor)))
-            EF_PUSH(arena, &allowed, ef_format(arena, "3.%d", minor));
-    if (!allowed.count || (here.count && ef_contains(&allowed, here.items[0])))
-        return NULL;
-    return allowed.count == 1
-               ? allowed.items[0]
-               : ef_format(arena, ">=%s <=%s", allowed.items[0], allowed.items[allowed.count - 1]);
+    for (int minor = EF_OLDEST_PYTHON_MINOR; is_valid && minor <= EF_NEWEST_PYTHON_MINOR; minor++) {
+        ef_strings tried = ef_specifier_releases(arena, parsed.specifier);
+        const char *line = ef_format(arena, "3.%d", minor);
+        EF_PUSH(arena, &tried, line);
+        EF_PUSH(arena, &tried, ef_format(arena, "%s.99", line));
+        for (size_t i = 0; i < tried.count; i++)
+            if (ef_equal(ef_version_cut(arena, tried.items[i], 2), line) &&
+                ef_specifier_allows(arena, parsed.specifier, tried.items[i]))
+                ef_add_unique(arena, &allowed, line);
+    }
+    if (!allowed.count) {
+        ef_fail(p->err, EF_BAD_INPUT,
+                "the project requires Python \"%.80s\", which is no version from 3.%d on",
+                ef_printable(arena, specifier), EF_OLDEST_PYTHON_MINOR);
+        return ef_hint(p->err, "name a version with --python");
+    }
+    if (here.count && ef_contains(&allowed, here.items[0]))
+        *range = ef_contains(&allowed, ef_preferred_pythons(arena).items[0]) ? NULL : here.items[0];
+    else
+        *range = allowed.count == 1
+                     ? allowed.items[0]
+                     : ef_format(arena, ">=%s <=%s", allowed.items[0], allowed.items[allowed.count - 1]);
+    return true;
 }
 
-bool ef_take_package_files(ef_project *p, ef_manifest_options *o)
+static ef_strings joined(ef_arena *arena, const ef_strings *given, const ef_requirements *listed)
+{
+    ef_strings all = {0};
+    ef_add_all(arena, &all, given);
+    for (size_t i = 0; i < listed->count; i++)
+        ef_add_unique(arena, &all, listed->items[i].text);
+    return all;
+}
+
+bool ef_take_package_files(ef_project *p, ef_manifest_options *o, bool only_asking)
 {
     if (!o->package_files.count)
         return true;
     ef_project *reading = EF_NEW(p->arena, ef_project);
     *reading = ef_project_at(p, p->root);
     reading->manifest = manifest_of_sources(p, &o->sources);
-    ef_requirements listed = {0};
-    const char *python = NULL;
+    ef_listed_requirements listed;
     if (!reading->manifest || !ef_project_uv(reading) ||
-        !ef_read_requirement_files(reading->uv, &o->package_files, &listed, &python, p->err))
+        !ef_read_requirement_files(reading->uv, &o->package_files, only_asking, &listed, p->err))
         return false;
-    if (python && !o->python)
-        o->python = range_of_pythons(p->arena, python);
-    ef_strings packages = {0};
-    ef_add_all(p->arena, &packages, &o->packages);
-    for (size_t i = 0; i < listed.count; i++) {
-        if (!ef_requirement_normalise(p->arena, EF_REQUIRE_PACKAGE, &listed.items[i], p->err))
-            return false;
-        ef_add_unique(p->arena, &packages, listed.items[i].text);
-    }
-    o->packages = packages;
+    if (listed.python && !o->python && !limit_python(p, listed.python, &o->python))
+        return false;
+    o->packages = joined(p->arena, &o->packages, &listed.packages);
+    o->constraints = joined(p->arena, &o->constraints, &listed.constraints);
     o->package_files = (ef_strings){0};
     return true;
 }
@@ -81,7 +99,9 @@ static bool suits(ef_project *p, const char *version, bool best)
     for (const ef_request *request = requests->items; request != requests->items + requests->count;
          request++) {
         ef_package_builds builds = {0};
-        if (request->packages.count && !choose_builds(p, request, &builds, &(ef_error){0}))
+        ef_request asked = *request;
+        asked.python = best ? asked.python : (ef_requirement){version, "this machine"};
+        if (asked.packages.count && !choose_builds(p, &asked, &builds, &(ef_error){0}))
             return false;
         bool found = !builds.count;
         for (size_t i = 0; i < builds.count && (i == 0 || !best); i++)

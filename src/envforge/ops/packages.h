@@ -4,8 +4,8 @@
 
 #include "ops/manifest_options.h"
 
-/* Moves the requirements in the files to the packages of the caller's own copy of the options. */
-bool ef_take_package_files(ef_project *p, ef_manifest_options *o);
+/* Moves what the files list into the caller's own copy of the options. See ef_read_requirement_files. */
+bool ef_take_package_files(ef_project *p, ef_manifest_options *o, bool only_asking);
 
 /* Fails, without the network, if no build of the packages' framework fits a request of the manifest. */
 bool ef_check_packages(ef_project *p, const ef_request *request);

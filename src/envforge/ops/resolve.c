@@ -2,6 +2,7 @@
 
 #include "ops/lock.h"
 #include "ops/machines.h"
+#include "ops/packages.h"
 #include "os/os.h"
 
 static bool stand_in_manifest(ef_project *p, const ef_manifest_options *o)
@@ -65,6 +66,10 @@ static bool solve_with_build(ef_project *p, ef_resolved *resolved)
         needs_build)
         return false;
     if (builds.count) {
+        if (request.constraints.count)
+            EF_PUSH(
+                p->arena, &builds.items->warnings,
+                "the command limits only the packages that it names; give pip the constraints too, with -c");
         resolved->build = builds.items;
         request.framework = (ef_requirement){builds.items[0].label, "the packages"};
     }
@@ -88,7 +93,8 @@ bool ef_op_resolve(ef_project *p, const ef_manifest_options *o, ef_resolved_list
 {
     ef_requests requests;
     *result = (ef_resolved_list){0};
-    if (!find_requests(p, o, &requests))
+    ef_manifest_options asked = *o;
+    if (!ef_take_package_files(p, &asked, true) || !find_requests(p, &asked, &requests))
         return false;
     const ef_lock *lock = lock_to_show(p);
     for (size_t i = 0; i < requests.count; i++) {

@@ -50,7 +50,7 @@ bool ef_op_setup(ef_project *p, const ef_setup_options *o, ef_setup_result *resu
     if (p->policy.locked && !ef_project_find_root(p))
         return false;
     ef_manifest_options asked = o->manifest;
-    if (!ef_take_package_files(p, &asked) ||
+    if (!ef_take_package_files(p, &asked, false) ||
         !(p->has_manifest || p->policy.locked ? open_project(p, &asked) : create_project(p, &asked)) ||
         !ef_ensure_lock(p) || !ef_choose_environment(p, &o->manifest.selection, &env) ||
         !ef_require_fit(p, env.target) ||

@@ -31,11 +31,11 @@ bool ef_installs_framework(const ef_trial_plan *plan)
     return plan->locked.target->python && plan->locked.target->python->framework;
 }
 
-void ef_unpin_framework(ef_project *p, ef_request *request)
+static ef_requirements with_any_framework(ef_project *p, const ef_requirements *given)
 {
     ef_requirements packages = {0};
-    for (size_t i = 0; i < request->packages.count; i++) {
-        ef_requirement one = request->packages.items[i];
+    for (size_t i = 0; i < given->count; i++) {
+        ef_requirement one = given->items[i];
         ef_python_requirement parsed;
         if (ef_python_requirement_parse(p->arena, one.text, &parsed) &&
             ef_framework_owning(p->arena, p->catalog, parsed.name)) {
@@ -45,7 +45,13 @@ void ef_unpin_framework(ef_project *p, ef_request *request)
         }
         EF_PUSH(p->arena, &packages, one);
     }
-    request->packages = packages;
+    return packages;
+}
+
+void ef_unpin_framework(ef_project *p, ef_request *request)
+{
+    request->packages = with_any_framework(p, &request->packages);
+    request->constraints = with_any_framework(p, &request->constraints);
     request->cuda = request->cudnn = request->framework = (ef_requirement){0};
 }
 

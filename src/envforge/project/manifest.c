@@ -11,7 +11,8 @@
 enum { FORMAT = 1, MOST_VARIANTS = 64, MOST_LIBRARIES = 100, MOST_PACKAGES = 1000, LONGEST_NAME = 40 };
 
 #define REQUIREMENT_KEYS                                                                                     \
-    "gpus driver cuda cudnn platforms glibc opencv compiler framework libraries trainer packages python"
+    "gpus driver cuda cudnn platforms glibc opencv compiler framework libraries trainer packages "           \
+    "constraints python"
 
 typedef EF_LIST(const ef_platform *) platform_list;
 
@@ -45,9 +46,9 @@ static bool read_requirements(const ef_manifest_reader *in, scope where, const c
         return ef_manifest_refuse(in, setting(where, key),
                                   "name components, such as \"npp\", in place of their files",
                                   "\"libraries\" is over the limit of %d", MOST_LIBRARIES);
-    if (kind == EF_REQUIRE_PACKAGE && items.count > MOST_PACKAGES)
+    if ((kind == EF_REQUIRE_PACKAGE || kind == EF_REQUIRE_CONSTRAINT) && items.count > MOST_PACKAGES)
         return ef_manifest_refuse(in, setting(where, key), "name only the packages that the project imports",
-                                  "\"packages\" is over the limit of %d", MOST_PACKAGES);
+                                  "\"%s\" is over the limit of %d", key, MOST_PACKAGES);
     for (size_t i = 0; i < items.count; i++) {
         ef_requirement requirement = {ef_manifest_text(in, items.items[i], key),
                                       ef_manifest_origin(in, items.items[i])};
@@ -160,6 +161,7 @@ static bool read_request(const ef_manifest_reader *in, scope where, ef_request *
     const cJSON *trainer = setting(where, "trainer");
     if (!check_switch(in, trainer) ||
         !read_requirements(in, where, "packages", EF_REQUIRE_PACKAGE, &request->packages) ||
+        !read_requirements(in, where, "constraints", EF_REQUIRE_CONSTRAINT, &request->constraints) ||
         !read_requirement(in, setting(where, "python"), "python", EF_REQUIRE_PYTHON, &request->python))
         return false;
     request->has_venv = setting(where, "packages") != NULL;

@@ -26,9 +26,10 @@ typedef struct {
     ef_requirements tools;   /* the entries of "libraries" that only builds need, such as nvcc */
     ef_requirements imports; /* those of `libraries` that a program imports; it is their origin */
     ef_requirement driver, glibc, cuda, cudnn, opencv, compiler, framework;
-    ef_requirements packages; /* Python requirements, as pip writes them */
-    ef_requirement python;    /* a range of Python versions */
-    bool has_venv;            /* "packages" is given, though it may be empty */
+    ef_requirements packages;    /* Python requirements, as pip writes them */
+    ef_requirements constraints; /* limits on whatever the packages bring, and pip's options */
+    ef_requirement python;       /* a range of Python versions */
+    bool has_venv;               /* "packages" is given, though it may be empty */
     bool trainer;
 } ef_request;
 

@@ -91,46 +91,61 @@ static bool remove_at(ef_manifest_editor *editor, int variant, const char *compo
     return true;
 }
 
-/* A NULL `marker` finds an entry with any marker, and "" one without. */
-static const cJSON *find_package(const ef_manifest_editor *editor, int variant, const char *name,
-                                 const char *marker)
+/* A NULL `marker` finds an entry with any marker, and "" one without. An option is found by its text. */
+static const cJSON *find_package(const ef_manifest_editor *editor, int variant, const char *key,
+                                 const char *name, const char *marker)
 {
     ef_arena *arena = editor->file.arena;
-    ef_manifest_nodes entries = ef_manifest_items(arena, value_at(editor, variant, "packages"));
+    ef_manifest_nodes entries = ef_manifest_items(arena, value_at(editor, variant, key));
     ef_python_requirement parsed;
-    for (size_t i = 0; i < entries.count; i++)
-        if (cJSON_IsString(entries.items[i]) &&
-            ef_python_requirement_parse(arena, ef_tidy_text(arena, entries.items[i]->valuestring), &parsed) &&
-            ef_equal(parsed.name, name) && (!marker || ef_equal(parsed.marker ? parsed.marker : "", marker)))
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *text = cJSON_IsString(entries.items[i]) ? entries.items[i]->valuestring : "";
+        if (*name == '-' ? ef_equal(text, name)
+                         : ef_python_requirement_parse(arena, ef_tidy_text(arena, text), &parsed) &&
+                               ef_equal(parsed.name, name) &&
+                               (!marker || ef_equal(parsed.marker ? parsed.marker : "", marker)))
             return entries.items[i];
+    }
     return NULL;
+}
+
+static bool add_entry_at(ef_manifest_editor *editor, int variant, const char *key, const char *requirement)
+{
+    ef_arena *arena = editor->file.arena;
+    ef_python_requirement wanted = {.name = requirement};
+    if (*requirement != '-')
+        ef_python_requirement_parse(arena, requirement, &wanted);
+    const char *marker = wanted.marker ? wanted.marker : "";
+    const cJSON *entry = find_package(editor, variant, key, wanted.name, marker);
+    if (entry && (ef_equal(requirement, wanted.name) || ef_equal(requirement, entry->valuestring)))
+        return true;
+    const cJSON *list = own_list(editor, variant, key);
+    cJSON *holder = ef_json_object(arena);
+    const char *json = ef_trim(arena, ef_json_print(arena, cJSON_AddStringToObject(holder, "", requirement)));
+    return list && (entry ? ef_json_file_replace(
+                                &editor->file, find_package(editor, variant, key, wanted.name, marker), json)
+                          : ef_json_file_append(&editor->file, list, json));
 }
 
 static bool add_package_at(ef_manifest_editor *editor, int variant, const char *requirement)
 {
-    ef_arena *arena = editor->file.arena;
-    ef_python_requirement wanted;
-    ef_python_requirement_parse(arena, requirement, &wanted);
-    const char *marker = wanted.marker ? wanted.marker : "";
-    const cJSON *entry = find_package(editor, variant, wanted.name, marker);
-    if (entry && (ef_equal(requirement, wanted.name) || ef_equal(requirement, entry->valuestring)))
-        return true;
-    const cJSON *list = own_list(editor, variant, "packages");
-    cJSON *holder = ef_json_object(arena);
-    const char *json = ef_trim(arena, ef_json_print(arena, cJSON_AddStringToObject(holder, "", requirement)));
-    return list && (entry ? ef_json_file_replace(&editor->file,
-                                                 find_package(editor, variant, wanted.name, marker), json)
-                          : ef_json_file_append(&editor->file, list, json));
+    return add_entry_at(editor, variant, "packages", requirement);
+}
+
+static bool add_constraint_at(ef_manifest_editor *editor, int variant, const char *constraint)
+{
+    return add_entry_at(editor, variant, "constraints", constraint);
 }
 
 /* An empty list stays, because without the key the project would lose its venv and get the trainer. */
 static bool remove_package_at(ef_manifest_editor *editor, int variant, const char *name)
 {
-    while (find_package(editor, variant, name, NULL)) {
+    while (find_package(editor, variant, "packages", name, NULL)) {
         const cJSON *list = own_list(editor, variant, "packages");
-        if (!list || !(list->child->next ? ef_json_file_remove(&editor->file, list,
-                                                               find_package(editor, variant, name, NULL))
-                                         : ef_json_file_replace(&editor->file, list, "[]")))
+        if (!list ||
+            !(list->child->next ? ef_json_file_remove(&editor->file, list,
+                                                      find_package(editor, variant, "packages", name, NULL))
+                                : ef_json_file_replace(&editor->file, list, "[]")))
             return false;
     }
     return true;
@@ -161,6 +176,11 @@ bool ef_manifest_remove(ef_manifest_editor *editor, const char *component)
 bool ef_manifest_add_package(ef_manifest_editor *editor, const char *requirement)
 {
     return edit(editor, add_package_at, requirement);
+}
+
+bool ef_manifest_add_constraint(ef_manifest_editor *editor, const char *constraint)
+{
+    return edit(editor, add_constraint_at, constraint);
 }
 
 bool ef_manifest_remove_package(ef_manifest_editor *editor, const char *name)

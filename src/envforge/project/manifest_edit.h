@@ -20,6 +20,7 @@ bool ef_manifest_remove(ef_manifest_editor *editor, const char *component);
 
 /* `requirement` is normalised. It replaces one of the same name and marker, unless it is only the name. */
 bool ef_manifest_add_package(ef_manifest_editor *editor, const char *requirement);
+bool ef_manifest_add_constraint(ef_manifest_editor *editor, const char *constraint);
 bool ef_manifest_remove_package(ef_manifest_editor *editor, const char *name);
 
 /* Sets a key at the top, to `json`. */

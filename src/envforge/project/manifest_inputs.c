@@ -62,6 +62,7 @@ cJSON *ef_manifest_inputs(ef_arena *arena, const ef_manifest *manifest)
         add_set(arena, target, "tools", &request->tools);
         if (request->has_venv)
             add_packages(arena, target, &request->packages);
+        add_set(arena, target, "constraints", &request->constraints);
         ef_json_add_if_set(target, "python", request->python.text);
         ef_json_add_if_set(target, "driver", request->driver.text);
         ef_json_add_if_set(target, "cuda", request->cuda.text);

@@ -119,6 +119,29 @@ static const char *package(ef_arena *arena, const char *text)
                                                              : NULL;
 }
 
+/* As in pip's constraints files, an entry may also be one of the options that decide which files count. */
+static const char *constraint(ef_arena *arena, const char *text)
+{
+    ef_python_requirement parsed;
+    if (*text != '-')
+        return ef_python_requirement_parse(arena, text, &parsed) && !parsed.url && !*parsed.extras
+                   ? ef_python_requirement_text(arena, &parsed)
+                   : NULL;
+    ef_strings words = ef_split(arena, text, " =,");
+    const char *option = words.items[0];
+    if (words.count == 1 || (!ef_equal(option, "--no-binary") && !ef_equal(option, "--only-binary")))
+        return ef_equal(text, "--pre") ? text : NULL;
+    ef_strings names = {0};
+    for (size_t i = 1; i < words.count; i++) {
+        bool is_word = ef_equal(words.items[i], ":all:") || ef_equal(words.items[i], ":none:");
+        if (!is_word && !(ef_python_requirement_parse(arena, words.items[i], &parsed) &&
+                          ef_equal(parsed.name, ef_python_requirement_text(arena, &parsed))))
+            return NULL;
+        EF_PUSH(arena, &names, is_word ? words.items[i] : parsed.name);
+    }
+    return ef_format(arena, "%s=%s", option, ef_join(arena, &names, ","));
+}
+
 /* A version such as 3.12.1 stands for its minor version, since a lock pins no more than that. */
 static const char *python(ef_arena *arena, const char *text)
 {
@@ -164,6 +187,9 @@ static const struct {
     [EF_REQUIRE_PACKAGE] = {package, "a Python requirement",
                             "write it as for pip: \"ultralytics\", \"torch>=2.4\", or \"NAME @ ADDRESS\" for "
                             "a folder or a repository"},
+    [EF_REQUIRE_CONSTRAINT] = {constraint, "a constraint",
+                               "write a package with versions, such as \"numpy<2\", or else \"--pre\", "
+                               "\"--no-binary=NAMES\" or \"--only-binary=NAMES\""},
     [EF_REQUIRE_PYTHON] = {python, "a range of Python versions",
                            "write a version or a range: \"3.12\", \">=3.10 <3.13\""},
 };
@@ -173,8 +199,8 @@ bool ef_requirement_normalise(ef_arena *arena, ef_requirement_kind kind, ef_requ
 {
     const char *text = ef_tidy_text(arena, requirement->text), *shown = ef_printable(arena, text);
     const char *normal = *text && ef_equal(text, shown) ? syntaxes[kind].normalise(arena, text) : NULL;
-    int limit = kind == EF_REQUIRE_PACKAGE ? LONGEST_PACKAGE : LONGEST_VALUE;
-    if (kind == EF_REQUIRE_PACKAGE && has_credentials(text)) {
+    int limit = kind == EF_REQUIRE_PACKAGE || kind == EF_REQUIRE_CONSTRAINT ? LONGEST_PACKAGE : LONGEST_VALUE;
+    if (limit == LONGEST_PACKAGE && has_credentials(text)) {
         ef_fail(err, EF_BAD_INPUT, "%s: a package's address holds a user name, a password or a query",
                 requirement->origin);
         return ef_hint(err,

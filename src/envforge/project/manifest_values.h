@@ -18,6 +18,7 @@ typedef enum {
     EF_REQUIRE_OPENCV,
     EF_REQUIRE_PACKAGE,
     EF_REQUIRE_PYTHON,
+    EF_REQUIRE_CONSTRAINT,
 } ef_requirement_kind;
 
 /* Rewrites the requirement's text in its one spelling: a compiler as "gcc 12", "clang 15" or "msvc 1939", and

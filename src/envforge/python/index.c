@@ -69,8 +69,9 @@ static void adopt_settings_of_pip(ef_uv *uv)
     set(uv, "SSL_CERT_FILE", ef_json_string(settings, "cert"));
     set(uv, "SSL_CLIENT_CERT", ef_json_string(settings, "client-cert"));
     set(uv, "ALL_PROXY", ef_json_string(settings, "proxy"));
-    uv->indexes =
-        ef_split(uv->arena, ef_format(uv->arena, "%s %s", index ? index : "", more ? more : ""), " ");
+    ef_strings adopted = ef_split(
+        uv->arena, ef_format(uv->arena, "%s %s %s", index ? index : "", more ? more : "", links), " ,");
+    ef_add_all(uv->arena, &uv->indexes, &adopted);
 }
 
 void ef_use_own_index(ef_uv *uv)
@@ -80,8 +81,11 @@ void ef_use_own_index(ef_uv *uv)
     uv->knows_indexes = true;
     uv->indexes = places_of_uv(uv, true);
     ef_strings built_in = places_of_uv(uv, false);
-    if (ef_equal(ef_join(uv->arena, &uv->indexes, " "), ef_join(uv->arena, &built_in, " ")))
+    /* The first place is the default index. Further ones in uv's settings are no reason to leave pip's
+     * mirror. */
+    if (uv->indexes.count ? ef_contains(&built_in, uv->indexes.items[0]) : !built_in.count)
         adopt_settings_of_pip(uv);
+    ef_add_all(uv->arena, &uv->indexes, &built_in);
 }
 
 const char *ef_framework_index(const ef_uv *uv, const char *framework, const char *path, ef_error *err)

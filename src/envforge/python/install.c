@@ -116,6 +116,9 @@ static bool run_order(ef_uv *uv, const ef_installation *where, const ef_archives
     ef_uv_add(uv, &command, "--python-platform=%s", ef_uv_platform(arena, target->platform, target->glibc));
     if (packages->items[0].sha256)
         ef_uv_add(uv, &command, "--require-hashes");
+    /* The constraints may have passed over a wheel of the same version. */
+    if (ef_is_built_here(&packages->items[0]))
+        ef_uv_add(uv, &command, "--no-binary=%s", packages->items[0].name);
     if (!o.needs_index)
         ef_uv_add(uv, &command, "--no-index");
     if (*page)

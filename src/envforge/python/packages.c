@@ -9,16 +9,13 @@
 #include "python/index.h"
 #include "python/solve.h"
 
-/* Without a wish, the first of these that the build supports. The newest come late, since wheels lag behind.
- */
-static const char python_versions[] = "3.12 3.13 3.11 3.14 3.10 3.9 3.8 3.15 3.16 3.17 3.18";
-
 static const char *choose_python(const ef_package_pinner *p, const ef_package_build *build)
 {
     bool keeps = p->previous && !ef_contains(p->upgrade, "python");
     ef_arena *arena = p->uv->arena;
-    ef_strings all =
-        ef_split(arena, ef_format(arena, "%s %s", keeps ? p->previous->version : "", python_versions), " ");
+    ef_strings all = ef_split(arena, keeps ? p->previous->version : "", " "),
+               preferred = ef_preferred_pythons(arena);
+    ef_add_all(arena, &all, &preferred);
     const char *wish = p->request->python.text;
     for (size_t i = 0; i < all.count; i++)
         if ((!wish || ef_range_allows(wish, all.items[i])) &&
@@ -105,6 +102,30 @@ static const char *for_build(ef_arena *arena, const ef_package_build *build, con
     return ef_python_requirement_text(arena, &parsed);
 }
 
+static bool has_pin(const ef_package_build *build, const char *name)
+{
+    for (size_t i = 0; i < build->pins.count; i++)
+        if (ef_equal(build->pins.items[i].name, name))
+            return true;
+    return false;
+}
+
+/* Until the framework's build is chosen, only the user's own index is asked, which has no version with a tag.
+ */
+static void add_constraints(const ef_package_pinner *p, const ef_package_build *build, ef_python_query *query)
+{
+    ef_arena *arena = p->uv->arena;
+    for (size_t i = 0; i < p->request->constraints.count; i++) {
+        const char *text = p->request->constraints.items[i].text;
+        ef_python_requirement parsed;
+        if (!ef_python_requirement_parse(arena, text, &parsed))
+            EF_PUSH(arena, &query->options, text);
+        else if (has_pin(build, parsed.name) || !strchr(parsed.specifier, '+') ||
+                 !ef_framework_owning(arena, p->uv->catalog, parsed.name))
+            EF_PUSH(arena, &query->constraints, for_build(arena, build, text));
+    }
+}
+
 /* Adds a package that has no dependencies, if the index has it. */
 static bool add_tool(const ef_package_pinner *p, const char *version, const char *requirement,
                      ef_archives *archives, ef_error *err)
@@ -112,6 +133,10 @@ static bool add_tool(const ef_package_pinner *p, const char *version, const char
     ef_python_query query = start_query(p, version);
     query.requirements = (ef_strings){&requirement, 1, 0};
     query.without_dependencies = true;
+    /* The venv gets every tool but uv. A tool is never built. */
+    if (!ef_equal(requirement, "uv"))
+        add_constraints(p, &(ef_package_build){0}, &query);
+    query.options.count = 0;
     ef_listed_packages listed;
     if (!ef_solve_python(p->uv, &query, &listed, err))
         return err->code == EF_NO_FIT;
@@ -132,9 +157,13 @@ static bool pin_build_tools(const ef_package_pinner *p, const ef_package_build *
     bool is_old = ef_version_compare(build->version, "2.2") < 0;
     ef_strings wanted =
         ef_split(arena, is_old ? "ninja setuptools<70 wheel<0.46" : "ninja setuptools<80", " ");
-    for (size_t i = 0; i < wanted.count; i++)
-        if (!add_tool(p, python, wanted.items[i], tools, err))
+    for (size_t i = 0; i < wanted.count; i++) {
+        const char *name = ef_copy_n(arena, wanted.items[i], strcspn(wanted.items[i], "<"));
+        if (!add_tool(p, python, wanted.items[i], tools, err) ||
+            (p->request->constraints.count && !ef_archive_named(tools, name) &&
+             !add_tool(p, python, name, tools, err)))
             return false;
+    }
     for (size_t i = 0; i < tools->count; i++) {
         const ef_archive *tool = &tools->items[i];
         ef_archive *before = (ef_archive *)ef_archive_named(&query->preferred, tool->name);
@@ -165,6 +194,7 @@ static bool try_build(const ef_package_pinner *p, const ef_package_build *build,
             return false;
         EF_PUSH(arena, &query.requirements, for_build(arena, build, text));
     }
+    add_constraints(p, build, &query);
     ef_archives tools = {0};
     if (!pin_build_tools(p, build, python->version, &query, &tools, err))
         return false;
@@ -274,14 +304,6 @@ static bool try_builds(const ef_package_pinner *p, const ef_package_builds *buil
     }
     *err = first;
     return ef_context(err, "no build of %s that fits the machines could be locked", chosen->framework);
-}
-
-static bool has_pin(const ef_package_build *build, const char *name)
-{
-    for (size_t i = 0; i < build->pins.count; i++)
-        if (ef_equal(build->pins.items[i].name, name))
-            return true;
-    return false;
 }
 
 /* A package that the catalog does not know may depend on a framework, or on a companion of one. This adds the

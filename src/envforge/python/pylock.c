@@ -4,39 +4,14 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "codec/toml.h"
 #include "codec/url.h"
 
-const char *ef_toml_string(ef_arena *arena, const char *text)
+static void add_file(ef_arena *arena, const cJSON *file, const char *folder, ef_listed_package *package)
 {
-    char quote = *text;
-    if (quote != '"' && quote != '\'')
-        return NULL;
-    ef_buffer string = {0};
-    for (const char *c = text + 1; *c != quote; c++) {
-        c += quote == '"' && *c == '\\';
-        if (!*c)
-            return NULL;
-        ef_append(arena, &string, c, 1);
-    }
-    return ef_buffer_text(&string);
-}
-
-const char *ef_toml_quote(ef_arena *arena, const char *text)
-{
-    return ef_format(arena, "\"%s\"", ef_replace(arena, ef_replace(arena, text, "\\", "\\\\"), "\"", "\\\""));
-}
-
-/* `key` has a blank before it, and " = " after it. */
-static const char *member(ef_arena *arena, const char *line, const char *key)
-{
-    const char *found = strstr(line, key);
-    return found ? ef_toml_string(arena, found + strlen(key)) : NULL;
-}
-
-static void add_file(ef_arena *arena, const char *line, const char *folder, ef_listed_package *package)
-{
-    const char *url = member(arena, line, " url = "), *path = member(arena, line, " path = ");
-    const char *name = member(arena, line, " name = "), *size = strstr(line, " size = ");
+    const char *url = ef_json_string(file, "url"), *path = ef_json_string(file, "path");
+    const char *name = ef_json_string(file, "name");
+    const cJSON *size = ef_json_get(file, "size");
     if (!url && !path)
         return;
     url = url ? url : ef_url_of(arena, ef_path(arena, folder, path));
@@ -44,35 +19,30 @@ static void add_file(ef_arena *arena, const char *line, const char *folder, ef_l
         name = ef_path_of_url(
             arena, ef_format(arena, "file:%s", ef_path_name(ef_copy_n(arena, url, strcspn(url, "?#")))));
     EF_PUSH(arena, &package->files,
-            (ef_listed_file){name, url, member(arena, line, " sha256 = "),
-                             size ? strtoull(size + strlen(" size = "), NULL, 10) : 0});
+            (ef_listed_file){name, url, ef_json_string(ef_json_get(file, "hashes"), "sha256"),
+                             cJSON_IsRaw(size) ? strtoull(size->valuestring, NULL, 10) : 0});
 }
 
-ef_listed_packages ef_pylock_parse(ef_arena *arena, const char *text, const char *folder)
+bool ef_pylock_parse(ef_arena *arena, const char *text, const char *folder, ef_listed_packages *packages,
+                     ef_error *err)
 {
-    ef_listed_packages packages = {0};
-    ef_strings lines = ef_split(arena, text, "\r\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = lines.items[i];
-        if (ef_equal(line, "[[packages]]"))
-            EF_PUSH(arena, &packages, (ef_listed_package){.name = ""});
-        if (!packages.count)
-            continue;
-        ef_listed_package *package = &packages.items[packages.count - 1];
-        package->is_direct |= ef_starts_with(line, "archive = ") || ef_starts_with(line, "vcs = ") ||
-                              ef_starts_with(line, "directory = ");
-        if (ef_starts_with(line, "name = ") && member(arena, line, " = "))
-            package->name = member(arena, line, " = ");
-        else if (ef_starts_with(line, "version = "))
-            package->version = member(arena, line, " = ");
-        else if (ef_starts_with(line, "vcs = "))
-            package->commit = member(arena, line, " commit-id = ");
-        else if (ef_starts_with(line, "directory = "))
-            package->is_folder = true;
-        else
-            add_file(arena, line, folder, package);
+    const cJSON *root = ef_toml_parse(arena, "uv's pylock.toml", text, err), *one, *wheel;
+    const cJSON *all = ef_json_get(root, "packages");
+    *packages = (ef_listed_packages){0};
+    cJSON_ArrayForEach (one, all) {
+        const cJSON *archive = ef_json_get(one, "archive"), *vcs = ef_json_get(one, "vcs"),
+                    *wheels = ef_json_get(one, "wheels");
+        ef_listed_package package = {ef_json_string(one, "name"), ef_json_string(one, "version"),
+                                     .is_folder = ef_json_get(one, "directory") != NULL,
+                                     .commit = ef_json_string(vcs, "commit-id")};
+        package.is_direct = archive || vcs || package.is_folder;
+        add_file(arena, archive ? archive : ef_json_get(one, "sdist"), folder, &package);
+        cJSON_ArrayForEach (wheel, wheels)
+            add_file(arena, wheel, folder, &package);
+        if (package.name)
+            EF_PUSH(arena, packages, package);
     }
-    return packages;
+    return root != NULL;
 }
 
 /* The newest glibc among a wheel's platforms, as the minor version. */

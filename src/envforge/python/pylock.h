@@ -1,4 +1,4 @@
-/* Reads the pylock.toml (PEP 751) that uv writes. It relies on uv's layout, with one file on each line. */
+/* Reads the pylock.toml (PEP 751) that uv writes. */
 #ifndef EF_PYTHON_PYLOCK_H
 #define EF_PYTHON_PYLOCK_H
 
@@ -21,13 +21,10 @@ typedef struct {
 typedef EF_LIST(ef_listed_package) ef_listed_packages;
 
 /* `folder` is where the file lies, which relative paths start from. */
-ef_listed_packages ef_pylock_parse(ef_arena *arena, const char *text, const char *folder);
+bool ef_pylock_parse(ef_arena *arena, const char *text, const char *folder, ef_listed_packages *packages,
+                     ef_error *err);
 
 /* The file that an installer prefers: the most specific wheel, or else the source. NULL if there is none. */
 const ef_listed_file *ef_best_file(const ef_listed_package *package);
-
-/* The TOML string that `text` starts with, or NULL. Of the escapes, it knows \" and \\. */
-const char *ef_toml_string(ef_arena *arena, const char *text);
-const char *ef_toml_quote(ef_arena *arena, const char *text);
 
 #endif

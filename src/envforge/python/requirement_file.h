@@ -4,10 +4,15 @@
 
 #include "python/uv.h"
 
-/* Adds the files' requirements. One that names a folder of this machine is left out, with a warning.
- * Lines for one package become one requirement with the limits of all. `python` gets a project's
- * "requires-python", if it has one. */
-bool ef_read_requirement_files(ef_uv *uv, const ef_strings *paths, ef_requirements *requirements,
-                               const char **python, ef_error *err);
+/* Lines for one package have become one entry, with the limits of all. */
+typedef struct {
+    ef_requirements packages, constraints; /* for the manifest's keys of these names */
+    const char *python;                    /* a project's "requires-python", or NULL */
+} ef_listed_requirements;
+
+/* Fails on what would make pip install something that the result cannot state, such as another index. With
+ * `only_asking` nothing will be installed, so indexes are passed over and uv is not run. */
+bool ef_read_requirement_files(ef_uv *uv, const ef_strings *paths, bool only_asking,
+                               ef_listed_requirements *listed, ef_error *err);
 
 #endif

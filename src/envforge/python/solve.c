@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "codec/toml.h"
 #include "os/os.h"
 #include "python/index.h"
 #include "python/interpreter.h"
 
 #define PROJECT "query/pyproject.toml"
+#define LIMITS "limits.txt"
 #define ANSWER "pylock.toml"
 
 /* An explicit index serves only the packages that name it, so the makers' copies of other packages, which are
@@ -53,9 +55,13 @@ static bool compile(ef_uv *uv, const ef_python_query *query, imports given, cons
                     ef_error *err)
 {
     ef_command command = ef_uv_command(uv, "pip compile " PROJECT " --output-file=" ANSWER
-                                           " --quiet --generate-hashes --resolution=highest");
+                                           " --quiet --generate-hashes --constraints=" LIMITS);
     ef_uv_add(uv, &command, "--python-version=%s", query->python);
     ef_uv_add(uv, &command, "--python-platform=%s", query->platform);
+    for (size_t i = 0; i < query->options.count; i++)
+        ef_uv_add(uv, &command, "%s",
+                  ef_equal(query->options.items[i], "--pre") ? "--prerelease=allow"
+                                                             : query->options.items[i]);
     /* A lock must follow from the indexes, and not from what uv has cached of them. */
     if (!uv->offline)
         ef_uv_add(uv, &command, "--refresh");
@@ -109,13 +115,12 @@ bool ef_solve_python(ef_uv *uv, const ef_python_query *query, ef_listed_packages
 {
     const char *answer = ef_uv_write(uv, ANSWER, preferences_text(uv->arena, &query->preferred), err);
     if (!answer || !ef_uv_write(uv, PROJECT, project_text(uv->arena, query), err) ||
+        !ef_uv_write(uv, LIMITS, ef_join(uv->arena, &query->constraints, "\n"), err) ||
         !ef_give_uv_a_python(uv, query->python, err))
         return false;
     ef_use_own_index(uv);
     if (!compile_with_builds(uv, query, err))
         return false;
     const char *text = ef_read_text(uv->arena, answer, EF_LOCK_BYTES, err);
-    if (text)
-        *packages = ef_pylock_parse(uv->arena, text, uv->folder);
-    return text != NULL;
+    return text && ef_pylock_parse(uv->arena, text, uv->folder, packages, err);
 }

@@ -7,11 +7,11 @@
 #include "build/environment.h"
 #include "catalog/framework.h"
 #include "codec/sha256.h"
+#include "codec/toml.h"
 #include "codec/url.h"
 #include "project/workspace.h"
 #include "python/address.h"
 #include "python/installed.h"
-#include "python/pylock.h"
 
 enum { DEEPEST_FOLDER = 32 };
 
@@ -93,7 +93,7 @@ static const char *uv_settings_text(const ef_uv *uv, const ef_installation *wher
     for (size_t i = 0; i < present.count; i++)
         if (ef_framework_owning(arena, uv->catalog, present.items[i].name))
             ef_append_format(arena, &key, " %s", present.items[i].info);
-    return ef_format(arena, "[tool.uv.extra-build-variables]\n%s = { ENVFORGE_BUILD_KEY = %s }\n",
+    return ef_format(arena, "[extra-build-variables]\n%s = { ENVFORGE_BUILD_KEY = %s }\n",
                      ef_toml_quote(arena, package->name), ef_toml_quote(arena, key.data));
 }
 
@@ -109,7 +109,7 @@ bool ef_prepare_build(ef_uv *uv, const ef_installation *where, const ef_archive 
     const char *setuptools = ef_uv_write(
         uv, "setuptools.cfg",
         ef_format(arena, "[build]\nbuild_base = %s\n", ef_replace(arena, objects, "%", "%%")), err);
-    if (!setuptools || !ef_uv_write(uv, "pyproject.toml", uv_settings_text(uv, where, package, site), err))
+    if (!setuptools || !ef_uv_configure(uv, uv_settings_text(uv, where, package, site), err))
         return false;
     ef_add_all(arena, &command->environment, &where->build_variables);
     EF_PUSH(arena, &command->environment, ef_format(arena, "DIST_EXTRA_CONFIG=%s", setuptools));

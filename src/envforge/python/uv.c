@@ -4,12 +4,15 @@
 
 #include "base/path.h"
 #include "base/version.h"
+#include "codec/toml.h"
 #include "python/bootstrap.h"
 #include "python/cache.h"
+#include "python/settings.h"
 #include "store/writing.h"
 
 /* Earlier releases read no page of links from a file, and leave out hashes that the index does not state. */
 #define OLDEST_UV "0.12.21"
+#define SETTINGS "settings.toml"
 
 enum { SHOWN_BYTES = 2400, OLDEST_MANYLINUX = 17, NEWEST_MANYLINUX = 40 };
 
@@ -44,7 +47,19 @@ static void close_at_the_end(void *uv)
     ef_uv_close(uv);
 }
 
-/* The folder is a project of uv's with no settings, so that uv reads none from a folder above it. */
+/* The user's settings may hold credentials, and others may share the store. */
+bool ef_uv_configure(const ef_uv *uv, const char *more, ef_error *err)
+{
+    const char *path = ef_path(uv->arena, uv->folder, SETTINGS);
+    const cJSON *own = ef_uv_own_settings(uv->arena, err);
+    FILE *stream =
+        own && ef_remove_tree(path, err) && ef_make_private_file(path, err) ? ef_open(path, "w", err) : NULL;
+    if (stream)
+        fprintf(stream, "%s\n%s", ef_toml_print(uv->arena, own), more);
+    return stream && ef_close(stream, path, err);
+}
+
+/* The folder is a project of uv's, so that uv takes no folder above it for one. */
 static bool make_folder(ef_uv *uv, ef_error *err)
 {
     const ef_store *store = &uv->sources->store;
@@ -59,19 +74,13 @@ static bool make_folder(ef_uv *uv, ef_error *err)
     if (!ef_store_prepare(store, err) || !ef_make_folders(uv->folder, err))
         return ef_context(err, "the store cannot take Python packages");
     ef_arena_defer(uv->while_open, remove_folder, ef_copy(uv->while_open, uv->folder));
-    return ef_uv_write(uv, "pyproject.toml", "[tool.uv]\n", err);
+    return ef_uv_write(uv, "pyproject.toml", "[tool.uv]\n", err) && ef_uv_configure(uv, "", err);
 }
 
 static void choose_settings(ef_uv *uv)
 {
-    static const char overridden[] =
-        "UV_PYTHON_DOWNLOADS=never UV_NO_PROGRESS=1 UV_NO_WRAP=1 NO_COLOR=1 FORCE_COLOR CLICOLOR_FORCE "
-        "RUST_LOG UV_CONSTRAINT UV_BUILD_CONSTRAINT UV_OVERRIDE UV_EXCLUDE UV_EXCLUDE_NEWER UV_RESOLUTION "
-        "UV_PRERELEASE UV_TORCH_BACKEND UV_NO_SOURCES UV_NO_BUILD UV_NO_BINARY UV_NO_BUILD_ISOLATION "
-        "UV_NO_CACHE UV_REQUIRE_HASHES UV_NO_VERIFY_HASHES UV_PYTHON UV_SYSTEM_PYTHON UV_MANAGED_PYTHON "
-        "UV_VENV_SEED UV_VENV_CLEAR UV_PROJECT UV_PROJECT_ENVIRONMENT UV_WORKING_DIR UV_LOCKED UV_FROZEN "
-        "UV_COMPILE_BYTECODE VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONPATH";
-    uv->settings = ef_split(uv->arena, overridden, " ");
+    uv->settings = ef_uv_variables(uv->arena);
+    EF_PUSH(uv->arena, &uv->settings, ef_format(uv->arena, "UV_CONFIG_FILE=%s/" SETTINGS, uv->folder));
     EF_PUSH(uv->arena, &uv->settings,
             ef_format(uv->arena, "UV_CACHE_DIR=%s", ef_uv_cache_folder(uv->arena, &uv->sources->store)));
     if (uv->offline)
@@ -165,7 +174,7 @@ static const struct {
      "run the command once without --offline, or set ENVFORGE_MIRROR"},
     {"valid authentication", EF_UNREACHABLE, "give uv the index's credentials, as in ~/.netrc"},
     {"No solution found", EF_NO_FIT,
-     "check the names and versions under \"packages\", and the version under \"python\""},
+     "check the names and versions under \"packages\" and \"constraints\", and the version under \"python\""},
     {"", EF_UNREACHABLE, "check the network, and the index and proxy settings of uv and pip"},
 };
 

@@ -20,7 +20,7 @@ typedef struct {
     const char *program;
     const char *folder;      /* uv's current folder, for files that are of use only during this command */
     ef_strings settings;     /* variables for every call */
-    ef_strings indexes;      /* the user's own, as far as they are known; they may hold credentials */
+    ef_strings indexes;      /* the user's own, with any credentials, and the public one */
     const char *bare_python; /* for a machine without any Python; it can only answer uv's questions */
     bool knows_indexes, has_python, may_build;
 } ef_uv;
@@ -31,6 +31,9 @@ bool ef_uv_open(ef_uv *uv, const ef_python_lock *locked, ef_error *err);
 /* Lets go of the store, so that `cache gc` need not wait for the rest of the command. It may be opened again.
  */
 void ef_uv_close(ef_uv *uv);
+
+/* Gives later commands `more`, which is text for a uv.toml, after the user's own settings. */
+bool ef_uv_configure(const ef_uv *uv, const char *more, ef_error *err);
 
 /* `words` are separated by blanks. The command cannot build a source package until ef_uv_allow_builds. */
 ef_command ef_uv_command(const ef_uv *uv, const char *words);

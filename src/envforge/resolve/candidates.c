@@ -105,9 +105,12 @@ static bool is_default(const lister *in, const ef_candidate *candidate)
     const char *os = candidate->framework->default_os;
     if ((os && !ef_equal(os, platform->os)) || (ef_is_arm(platform) && !candidate->release->arm_default))
         return false;
-    for (size_t i = 0; i < in->needs->list.count; i++) /* the default index has no version with a tag */
-        if (strchr(in->needs->list.items[i].requirement.specifier, '+'))
+    for (size_t i = 0; i < in->needs->list.count; i++) { /* the default index has no version with a tag */
+        const ef_python_requirement *need = &in->needs->list.items[i].requirement;
+        if (strchr(need->specifier, '+') &&
+            ef_framework_owning(in->arena, in->solver->catalog, need->name) == candidate->framework)
             return !build->tag;
+    }
     return !build->tag || (model->is_default && ef_equal(model->tag, build->tag));
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     ef_python_requirement requirement;
     const char *origin;     /* "--package", or the package that needs it */
     bool is_users, is_soft; /* a soft one only ranks the builds */
+    bool is_constraint;     /* it counts only if something else needs the package */
 } ef_need;
 
 /* What a request's packages ask for on its platform, with what the catalog knows them to need. */

@@ -4,8 +4,15 @@
 #include "base/encoding.h"
 #include "base/version.h"
 #include "resolve/candidates.h"
+#include "resolve/packages.h"
 
 enum { OLDEST_PYTHON = 5, NEWEST_PYTHON = 40, ANY_PATCH = 99 };
+
+/* The newest come late, since wheels lag behind. */
+ef_strings ef_preferred_pythons(ef_arena *arena)
+{
+    return ef_split(arena, "3.12 3.13 3.11 3.14 3.10 3.9 3.8 3.15 3.16 3.17 3.18", " ");
+}
 
 static bool allows_python(ef_arena *arena, const char *range, int minor)
 {
@@ -95,6 +102,8 @@ static bool leaves_choice(const reader *in, const ef_framework_name *framework)
     bool needed = false;
     for (size_t i = 0; i < in->needs->list.count; i++) {
         const ef_python_requirement *asked = &in->needs->list.items[i].requirement;
+        if (in->needs->list.items[i].is_constraint)
+            continue;
         if (asked->url && ef_equal(asked->name, framework->package)) {
             EF_PUSH(in->arena, &in->needs->notes,
                     ef_format(in->arena,
@@ -121,6 +130,67 @@ static const ef_framework_name *add_framework(const reader *in, ef_requirement n
     return framework;
 }
 
+static bool reads_alike(const reader *in, const ef_strings *markers, long minor)
+{
+    for (size_t i = 0; i < markers->count; i++)
+        if (ef_marker_holds(in->arena, markers->items[i], in->platform,
+                            ef_format(in->arena, "3.%ld", minor)) !=
+            ef_marker_holds(in->arena, markers->items[i], in->platform, in->python))
+            return false;
+    return true;
+}
+
+/* Lines may ask for a release for each Python, and cannot all hold. So the best Python is assumed, and the
+ * choice is limited to those that get the same lines. */
+static void assume_python(reader *in, const char *wanted, const ef_need *given, size_t count)
+{
+    ef_strings markers = {0}, preferred = ef_preferred_pythons(in->arena);
+    for (const ef_need *one = given; one != given + count; one++)
+        if (one->requirement.marker && ef_glob("*python_*version*", one->requirement.marker) &&
+            ef_framework_owning(in->arena, in->catalog, one->requirement.name))
+            EF_PUSH(in->arena, &markers, one->requirement.marker);
+    for (size_t i = 0; markers.count && !in->python && i < preferred.count; i++) {
+        if (*wanted && !ef_range_allows(wanted, preferred.items[i]))
+            continue;
+        in->python = preferred.items[i];
+        long oldest = ef_version_field(in->python, 1), newest = oldest;
+        while (oldest > OLDEST_PYTHON && reads_alike(in, &markers, oldest - 1))
+            oldest--;
+        while (newest < NEWEST_PYTHON && reads_alike(in, &markers, newest + 1))
+            newest++;
+        in->needs->python = ef_format(in->arena, ">=3.%ld <=3.%ld", oldest, newest);
+    }
+}
+
+static bool add_given(reader *in, const ef_request *request, const char *python, ef_error *err)
+{
+    EF_LIST(ef_need) all = {0};
+    for (size_t i = 0; i < request->packages.count + request->constraints.count; i++) {
+        bool is_constraint = i >= request->packages.count;
+        const ef_requirement *given = is_constraint ? &request->constraints.items[i - request->packages.count]
+                                                    : &request->packages.items[i];
+        ef_need need = {.origin = given->origin, .is_users = true, .is_constraint = is_constraint};
+        if (ef_python_requirement_parse(in->arena, given->text, &need.requirement)) {
+            EF_PUSH(in->arena, &all, need);
+        } else if (!is_constraint) {
+            ef_fail(err, EF_BAD_INPUT, "%s: \"%s\" is not a Python requirement", given->origin,
+                    ef_printable(in->arena, given->text));
+            return ef_hint(err, "write it as pip does: \"ultralytics\", \"torch>=2.4\"");
+        }
+    }
+    assume_python(in, python, all.items, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        add_need(in, all.items[i]);
+    for (size_t i = 0, users = in->needs->list.count; i < users; i++) {
+        ef_need need = in->needs->list.items[i];
+        const char *joined = ef_needed_of(in->arena, in->needs, need.requirement.name);
+        need.requirement.specifier = joined ? joined : "";
+        if (!need.is_constraint)
+            add_known(in, need.requirement);
+    }
+    return true;
+}
+
 bool ef_needs_read(ef_arena *arena, const ef_catalog *catalog, const ef_request *request, ef_needs *needs,
                    ef_error *err)
 {
@@ -132,20 +202,10 @@ bool ef_needs_read(ef_arena *arena, const ef_catalog *catalog, const ef_request 
         return ef_hint(err, "write a version or a range: \"3.12\", \">=3.10 <3.13\"");
     }
     python = python ? ef_range_normalise(arena, python) : "";
-    const reader in = {arena, catalog, request->platform,
-                       ef_version_valid(python) && ef_version_field_count(python) > 1 ? python : NULL, needs};
-    for (size_t i = 0; i < request->packages.count; i++) {
-        const ef_requirement *given = &request->packages.items[i];
-        ef_need need = {.origin = given->origin, .is_users = true};
-        if (!ef_python_requirement_parse(arena, given->text, &need.requirement)) {
-            ef_fail(err, EF_BAD_INPUT, "%s: \"%s\" is not a Python requirement", given->origin,
-                    ef_printable(arena, given->text));
-            return ef_hint(err, "write it as pip does: \"ultralytics\", \"torch>=2.4\"");
-        }
-        add_need(&in, need);
-    }
-    for (size_t i = 0, users = needs->list.count; i < users; i++)
-        add_known(&in, needs->list.items[i].requirement);
+    reader in = {arena, catalog, request->platform,
+                 ef_version_valid(python) && ef_version_field_count(python) > 1 ? python : NULL, needs};
+    if (!add_given(&in, request, python, err))
+        return false;
 
     ef_requirement named = request->framework;
     if (named.text && !ef_requirement_normalise(arena, EF_REQUIRE_FRAMEWORK, &named, err))
@@ -167,7 +227,9 @@ const char *ef_needed_of(ef_arena *arena, const ef_needs *needs, const char *pac
         const ef_need *need = &needs->list.items[i];
         if (need->is_soft || need->requirement.url || !ef_equal(need->requirement.name, package))
             continue;
-        needed = true;
+        needed = needed || !need->is_constraint;
+        for (size_t k = 0; k < needs->frameworks.count; k++)
+            needed = needed || ef_equal(needs->frameworks.items[k]->package, package);
         if (*need->requirement.specifier)
             ef_add_unique(arena, &specifiers, need->requirement.specifier);
     }

@@ -159,6 +159,8 @@ static const char *install_command(const describer *in, size_t own)
     }
     for (size_t i = 0; i < in->search->needs.list.count; i++) {
         const ef_need *need = &in->search->needs.list.items[i];
+        if (need->is_constraint && !ef_needed_of(in->arena, &in->search->needs, need->requirement.name))
+            continue;
         if (need->is_users && !ef_contains(&pinned, need->requirement.name))
             add_word(in, &others, ef_python_requirement_text(in->arena, &need->requirement));
     }

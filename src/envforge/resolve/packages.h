@@ -44,6 +44,9 @@ typedef struct {
 
 typedef EF_LIST(ef_package_build) ef_package_builds;
 
+/* The minor versions, best first. Without a wish, a lock takes the first that its build supports. */
+ef_strings ef_preferred_pythons(ef_arena *arena);
+
 /* Every build that fits, best first. The list is empty if neither a package nor the request names a framework
  * that the catalog knows. With none that fits it fails with EF_NO_FIT, the cause and checked remedies. */
 bool ef_choose_builds(ef_arena *arena, const ef_catalog *catalog, const ef_package_query *query,
