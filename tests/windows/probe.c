@@ -98,6 +98,10 @@ static bool obey(ef_arena *arena, const char *verb, char **words, ef_error *err)
         return ef_remove_tree(words[0], err);
     if (ef_equal(verb, "write"))
         return ef_write_text(words[0], words[1], err);
+    if (ef_equal(verb, "private")) {
+        FILE *stream = ef_make_private_file(words[0], err) ? ef_open(words[0], "w", err) : NULL;
+        return stream && fputs(words[1], stream) >= 0 && ef_close(stream, words[0], err);
+    }
     if (ef_equal(verb, "launcher"))
         return ef_write_launcher(words[0], words[1], err);
     if (ef_equal(verb, "in-use"))

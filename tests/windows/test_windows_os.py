@@ -29,6 +29,16 @@ def test_arguments_reach_a_child_unchanged(probe, tmp_path):
     ]
 
 
+def test_a_private_file_is_its_owners_alone(probe, tmp_path):
+    """Wine turns the access list into the file's mode, and always counts the owner's group in."""
+    path = tmp_path / "设置.toml"
+    probe("private", path.name, "secret")
+    assert path.stat().st_mode & 0o607 == 0o600 and path.read_text() == "secret"
+    assert "cannot write" in probe("private", path.name, "again", status=1)
+    probe("remove", path.name)
+    assert not path.exists()
+
+
 def test_variables_are_set_and_unset_in_any_case(probe):
     env = {"Kept": "值", "Changed": "old", "Dropped": "old"}
     lines = probe("run", 0, "CHANGED=新,dropped", PROBE, "getenv", "KEPT", "changed", "Dropped", env=env)

@@ -9,8 +9,6 @@
 #include "os/sharing.h"
 #include "os/windows/win32.h"
 
-#include <sddl.h>
-
 static const int64_t ticks_from_1601_to_1970 = 116444736000000000;
 
 /* Other reparse points, such as OneDrive's placeholders, are ordinary files to us. */
@@ -101,23 +99,6 @@ FILE *ef_open(const char *path, const char *mode, ef_error *err)
                        : strchr(mode, 'x') ? CREATE_NEW
                                            : CREATE_ALWAYS,
                        err);
-}
-
-/* The owner has every right, and nothing is inherited from the folder. */
-bool ef_make_private_file(const char *path, ef_error *err)
-{
-    ef_arena *arena = ef_arena_new();
-    const wchar_t *wide = ef_to_wide_path(arena, path);
-    SECURITY_ATTRIBUTES owner = {.nLength = sizeof owner};
-    HANDLE file = ConvertStringSecurityDescriptorToSecurityDescriptorW(
-                      L"D:P(A;;FA;;;S-1-3-4)", SDDL_REVISION_1, &owner.lpSecurityDescriptor, NULL)
-                      ? CreateFileW(wide, GENERIC_WRITE, 0, &owner, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL)
-                      : INVALID_HANDLE_VALUE;
-    bool ok = (file != INVALID_HANDLE_VALUE && CloseHandle(file)) ||
-              ef_fail_win32(err, GetLastError(), "cannot write %s", path);
-    LocalFree(owner.lpSecurityDescriptor);
-    ef_arena_free(arena);
-    return ok;
 }
 
 FILE *ef_create_draft(const char *draft, const char *path, ef_error *err)

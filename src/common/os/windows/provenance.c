@@ -1,25 +1,54 @@
 /* A file's owner and identity on Windows. */
 #include "os/provenance.h"
 
+#include "os/os.h"
 #include "os/windows/win32.h"
 
 #include <aclapi.h>
 #include <sddl.h>
 
-static bool is_this_user(PSID owner)
+typedef union {
+    TOKEN_USER token;
+    char room[sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE];
+} user_record;
+
+static bool read_this_user(user_record *user)
 {
-    union {
-        TOKEN_USER token;
-        char room[sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE];
-    } user;
     HANDLE token;
     DWORD size;
     if (!OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &token))
         return false;
-    bool same = GetTokenInformation(token, TokenUser, &user, sizeof user, &size) &&
-                EqualSid(owner, user.token.User.Sid);
+    bool ok = GetTokenInformation(token, TokenUser, user, sizeof *user, &size);
     CloseHandle(token);
-    return same;
+    return ok;
+}
+
+static bool is_this_user(PSID owner)
+{
+    user_record user;
+    return read_this_user(&user) && EqualSid(owner, user.token.User.Sid);
+}
+
+/* This user has every right, and nothing is inherited from the folder. */
+bool ef_make_private_file(const char *path, ef_error *err)
+{
+    ef_arena *arena = ef_arena_new();
+    user_record user;
+    char *sid = NULL;
+    SECURITY_ATTRIBUTES rights = {.nLength = sizeof rights};
+    bool ok = read_this_user(&user) && ConvertSidToStringSidA(user.token.User.Sid, &sid) &&
+              ConvertStringSecurityDescriptorToSecurityDescriptorA(
+                  ef_format(arena, "O:%sD:P(A;;FA;;;%s)", sid, sid), SDDL_REVISION_1,
+                  &rights.lpSecurityDescriptor, NULL);
+    HANDLE file = ok ? CreateFileW(ef_to_wide_path(arena, path), GENERIC_WRITE, 0, &rights, CREATE_NEW,
+                                   FILE_ATTRIBUTE_NORMAL, NULL)
+                     : INVALID_HANDLE_VALUE;
+    ok = (file != INVALID_HANDLE_VALUE && CloseHandle(file)) ||
+         ef_fail_win32(err, GetLastError(), "cannot write %s", path);
+    LocalFree(rights.lpSecurityDescriptor);
+    LocalFree(sid);
+    ef_arena_free(arena);
+    return ok;
 }
 
 const char *ef_other_owner(ef_arena *arena, const char *path)
