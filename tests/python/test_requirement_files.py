@@ -82,6 +82,9 @@ def test_requirement_files_as_people_save_them(project, index, name, text, encod
         ("r.txt", "tool \\\n --config-settings=cuda=1\n", "r.txt:1: --config-settings"),
         ("r.txt", "tool\nbase @ file:///absent/base_1612/work\n", "r.txt:2: there is no package"),
         ("r.txt", "tool\n-e models/ops\n", "r.txt:2: there is no package"),
+        pytest.param("r.txt", "tool\n" * 5001, "r.txt:5001: more than 5000", id="many"),
+        pytest.param("r.txt", "tool \\\n" + "!=1, \\\n" * 1000, "r.txt:1: the line has more", id="long"),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nruamel.yaml = "*"', ":2: ruamel has no version"),
         ("pyproject.toml", '[project]\nname = "a\n', ":2: a string is not closed"),
         ("pyproject.toml", "a = 1\n[b]\n[a.c]\n", ':3: "a" is not a table'),
         ("pyproject.toml", "a = " + "[" * 100, "nested more than 64"),
@@ -136,6 +139,43 @@ def test_lines_in_pips_older_and_shorter_forms(project):
     (project.folder / "r.txt").write_text("-rmore.txt\n")
     init(project, "r.txt")
     assert project.manifest["packages"] == ["x @ git+http://127.0.0.1:9/x.git@v1"]
+
+
+@pytest.mark.parametrize(
+    ("line", "version"),
+    [
+        ("base==1!0.5", "1!0.5"),
+        ("base==2.0-3", "2.0.post3"),
+        ("base==2.0.post.3", "2.0.post3"),
+        ("base==2.0rev3", "2.0.post3"),
+        ("base==3.0-rc.1", "3.0rc1"),
+        ("base==3.0preview1", "3.0rc1"),
+        ("base<2; os.name == 'posix' and python_implementation == 'CPython'", "1.0"),
+    ],
+)
+def test_rarer_spellings_mean_what_they_do_to_pip(project, index, line, version):
+    for offered in ("1!0.5", "2.0.post3", "3.0rc1"):
+        index.wheel("base", offered)
+    write(project, {"r.txt": "--requirem more.txt", "more.txt": line})
+    init(project, "r.txt")
+    project.run("lock")
+    assert project.locked == {"base": version}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'project.dependencies = ["tool"]\ntool.uv.sources.tool = [{ index = "NAMED" }]\n[[tool.uv.index]]\nexplicit = true',
+        'tool.poetry.dependencies.tool = { version = "*", source = "NAMED" }\n[[tool.poetry.source]]\npriority = "explicit"',
+    ],
+    ids=["uv", "poetry"],
+)
+def test_an_explicit_index_counts_only_if_a_package_names_it(project, server, text):
+    text += f'\nname = "private"\nurl = "{server.url}private"'
+    write(project, {"pyproject.toml": text, "named.toml": text.replace("NAMED", "private")})
+    assert "not among your own" in project.fails(2, "init", *MACHINE, "-r", "named.toml")
+    init(project, "pyproject.toml")
+    assert project.manifest["packages"] == ["tool"]
 
 
 def test_a_new_project_starts_from_its_files(project, index, server):
@@ -230,7 +270,7 @@ def test_options_that_decide_which_files_count_are_obeyed(project, index, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("option", "variable"), [("-i", "UV_INDEX"), ("--extra-index-url=", "UV_INDEX"), ("-f ", "UV_FIND_LINKS")]
+    ("option", "variable"), [("-i", "UV_INDEX"), ("--extra-index=", "UV_INDEX"), ("-f ", "UV_FIND_LINKS")]
 )
 def test_a_files_own_index_is_never_passed_over(project, server, option, variable):
     private = server.url + "private"

@@ -45,6 +45,7 @@ typedef struct {
     const char *release, *local; /* "2.4.1", and "cu121" or NULL */
     int phase;                   /* the first suffix: below zero before the release, and above it after */
     long number;                 /* of that suffix */
+    long epoch;                  /* the 1 of "1!2.0" */
     bool is_prefix;              /* it ends in ".*" */
 } python_version;
 
@@ -53,15 +54,19 @@ static bool take_suffix(ef_arena *arena, const char **at, python_version *versio
     static const struct {
         const char *word;
         int phase;
-    } suffixes[] = {{"dev", -4}, {"alpha", -3}, {"a", -3},   {"beta", -2}, {"b", -2},
-                    {"rc", -1},  {"c", -1},     {"post", 1}, {"pre", -1}};
+    } suffixes[] = {{"dev", -4}, {"alpha", -3},   {"a", -3},   {"beta", -2}, {"b", -2}, {"rc", -1}, {"c", -1},
+                    {"post", 1}, {"preview", -1}, {"pre", -1}, {"rev", 1},   {"r", 1},  {"", 1}};
     const char *word = *at + (**at && strchr(".-_", **at));
     for (size_t i = 0; i < EF_COUNT(suffixes); i++) {
-        if (!take(&word, suffixes[i].word))
+        /* A post-release needs no word after a hyphen, as in "1.0-2". */
+        if (*suffixes[i].word ? !take(&word, suffixes[i].word) : **at != '-' || !strspn(word, DIGITS))
             continue;
+        word += *word && strchr(".-_", *word) && strspn(word + 1, DIGITS);
         long number = ef_version_field(take_run(arena, &word, DIGITS), 0);
-        if (!version->phase)
-            *version = (python_version){version->release, .phase = suffixes[i].phase, .number = number};
+        if (!version->phase) {
+            version->phase = suffixes[i].phase;
+            version->number = number;
+        }
         *at = word;
         return true;
     }
@@ -72,9 +77,12 @@ static bool parse_version(ef_arena *arena, const char *text, python_version *ver
 {
     const char *at = ef_lower(arena, text);
     take(&at, "v");
-    size_t length = strspn(at, DIGITS ".");
+    size_t length = strspn(at, DIGITS);
+    long epoch = length && at[length] == '!' ? ef_version_field(take_run(arena, &at, DIGITS), 0) : 0;
+    at += length && *at == '!';
+    length = strspn(at, DIGITS ".");
     length -= length && at[length - 1] == '.';
-    *version = (python_version){.release = ef_copy_n(arena, at, length)};
+    *version = (python_version){.release = ef_copy_n(arena, at, length), .epoch = epoch};
     at += length;
     version->is_prefix = take(&at, ".*");
     while (!version->is_prefix && take_suffix(arena, &at, version))
@@ -100,6 +108,8 @@ static bool term_allows(ef_arena *arena, const char *term, const python_version 
     python_version bound;
     if (!parse_term(arena, term, &sign, &bound))
         return false;
+    if (version->epoch != bound.epoch)
+        return *sign == '!' || *sign == (version->epoch > bound.epoch ? '>' : '<');
     int release = ef_version_compare(version->release, bound.release);
     long order = release                         ? release
                  : version->phase != bound.phase ? version->phase - bound.phase
@@ -172,6 +182,7 @@ static const char *take_operand(marker_reader *in)
         {"os_name", windows ? "nt" : "posix"},
         {"platform_machine", windows ? "AMD64" : in->platform->architecture},
         {"platform_python_implementation", "CPython"},
+        {"python_implementation", "CPython"},
         {"implementation_name", "cpython"},
         {"python_version", in->python ? ef_version_cut(in->arena, in->python, 2) : NULL},
         {"python_full_version", in->python},
@@ -180,7 +191,8 @@ static const char *take_operand(marker_reader *in)
         {"platform_release", NULL},
         {"platform_version", NULL},
     };
-    const char *name = take_run(in->arena, &in->at, LETTERS "_");
+    /* pip still reads the older spellings, such as sys.platform. */
+    const char *name = ef_replace(in->arena, take_run(in->arena, &in->at, LETTERS "_."), ".", "_");
     for (size_t i = 0; i < EF_COUNT(variables); i++)
         if (ef_equal(name, variables[i][0]))
             return variables[i][1];
@@ -269,7 +281,7 @@ static const char *take_specifier(ef_arena *arena, const char **at)
     skip_blanks(at);
     for (const char *sign; (sign = take_operator(at)); skip_blanks(at)) {
         skip_blanks(at);
-        const char *term = ef_format(arena, "%s%s", sign, take_run(arena, at, LETTERS DIGITS ".-_+*"));
+        const char *term = ef_format(arena, "%s%s", sign, take_run(arena, at, LETTERS DIGITS ".-_+*!"));
         python_version bound;
         if (!parse_term(arena, term, &sign, &bound))
             return NULL;

@@ -171,6 +171,11 @@ static bool take_poetry_entry(const project *p, const char *name, const cJSON *e
                                     .url = address_in(p->arena, entry)};
     if (cJSON_IsTrue(ef_json_get(entry, "optional")))
         return true;
+    if (cJSON_IsObject(entry) && !wanted.url && !ef_json_get(entry, "version") &&
+        !ef_json_get(entry, "source"))
+        return ef_fail(p->r->err, EF_BAD_INPUT, "%s: %.80s has no version, path, git or url",
+                       origin_of(p, entry), ef_printable(p->arena, name)) ||
+               ef_hint(p->r->err, "give one of them; a name with a dot needs quotes");
     if (!poetry_range(p, cJSON_IsObject(entry) ? ef_json_get(entry, "version") : entry, &terms) ||
         !poetry_marker(p, entry, &wanted.marker))
         return false;
@@ -224,6 +229,28 @@ static bool take_limits(const project *p, const char *keys)
     return true;
 }
 
+static bool is_named_in(const project *p, const char *table, const char *key, const char *index)
+{
+    const cJSON *entries = ef_toml_get(p->arena, p->root, table), *entry;
+    cJSON_ArrayForEach (entry, entries) {
+        nodes sources = items_of(p, entry);
+        for (size_t i = 0; i < sources.count; i++)
+            if (ef_equal_nocase(text_of(p, ef_json_get(sources.items[i], key)), index))
+                return true;
+    }
+    return false;
+}
+
+/* An explicit index serves only the packages that name it. Often none does, since it is for uploads. */
+static bool is_used(const project *p, const cJSON *index)
+{
+    const char *name = text_of(p, ef_json_get(index, "name"));
+    if (cJSON_IsTrue(ef_json_get(index, "explicit")))
+        return is_named_in(p, "tool.uv.sources", "index", name);
+    return !ef_equal(ef_json_string(index, "priority"), "explicit") ||
+           is_named_in(p, "tool.poetry.dependencies", "source", name);
+}
+
 static bool check_indexes(const project *p)
 {
     static const char *const keys[] = {"tool.uv.index",      "tool.uv.index-url",  "tool.uv.extra-index-url",
@@ -234,11 +261,7 @@ static bool check_indexes(const project *p)
             const char *url = text_of(p, cJSON_IsObject(*one) ? ef_json_get(*one, "url") : *one);
             bool is_links =
                 ef_ends_with(keys[k], "links") || ef_equal(ef_json_string(*one, "format"), "flat");
-            /* Such an index is for `uv publish`, and serves only the packages that name it. */
-            bool for_uploads = ef_json_get(*one, "publish-url") &&
-                               cJSON_IsTrue(ef_json_get(*one, "explicit")) &&
-                               !ef_toml_get(p->arena, p->root, "tool.uv.sources");
-            if (*url && !for_uploads &&
+            if (*url && is_used(p, *one) &&
                 !ef_check_listed_index(p->r, origin_of(p, *one),
                                        strstr(url, "://") ? url : ef_path(p->arena, p->folder, url),
                                        is_links))

@@ -119,6 +119,22 @@ static bool take_option(const file *f, const char *name, const char *value)
     return true;
 }
 
+/* pip takes the start of an option for the whole, and --extra-index is a common case. */
+static const char *spelled_out(ef_arena *arena, const char *name)
+{
+    ef_strings
+        all = ef_split(
+            arena,
+            "--requirement --constraint --editable --index-url --extra-index-url --find-links --no-binary "
+            "--only-binary --no-index --pre --prefer-binary --require-hashes --trusted-host --use-feature",
+            " "),
+        found = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (ef_starts_with(all.items[i], name))
+            EF_PUSH(arena, &found, all.items[i]);
+    return found.count == 1 ? found.items[0] : name;
+}
+
 /* Beside a requirement, pip obeys only the options that are about that one package. */
 static bool read_line(file *f, const char *line)
 {
@@ -130,7 +146,7 @@ static bool read_line(file *f, const char *line)
         const char *option = before(arena, at, " -");
         at += strlen(option);
         size_t length = option[1] && option[1] != '-' ? 2 : strcspn(option, " =");
-        const char *name = ef_copy_n(arena, option, length),
+        const char *name = spelled_out(arena, ef_copy_n(arena, option, length)),
                    *value = option + length + strspn(option + length, " =");
         if (strlen(value) > 1 && strchr("\"'", *value) && value[strlen(value) - 1] == *value)
             value = ef_copy_n(arena, value + 1, strlen(value) - 2);
@@ -158,6 +174,10 @@ static bool read_lines(file *f, const char *text)
         line = ef_format(arena, "%s %.*s", line, (int)strlen(part) - continues, part);
         f->has_hashes = f->has_hashes || strstr(line, " --hash");
         line = before(arena, line, " --hash");
+        if (strlen(line) > EF_LONGEST_LINE)
+            return ef_fail(f->r->err, EF_BAD_INPUT, "%s: the line has more than %d characters", f->origin,
+                           EF_LONGEST_LINE) ||
+                   ef_hint(f->r->err, "write one requirement on each line");
         if (continues && *text)
             continue;
         if (!read_line(f, line))

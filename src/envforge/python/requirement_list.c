@@ -4,16 +4,17 @@
 #include "base/path.h"
 #include "catalog/tables.h"
 #include "codec/toml.h"
+#include "project/manifest_values.h"
 #include "python/index.h"
 #include "python/interpreter.h"
 #include "python/requirement_reader.h"
 
-enum { PROJECT_LIMIT = 4 << 20 };
+enum { PROJECT_LIMIT = 4 << 20, MOST_LINES = 5000 };
 
 bool ef_parse_listed(ef_requirement_reader *r, const char *origin, const char *text,
                      ef_python_requirement *parsed)
 {
-    if (ef_python_requirement_parse(r->arena, text, parsed))
+    if (strlen(text) <= EF_LONGEST_LINE && ef_python_requirement_parse(r->arena, text, parsed))
         return true;
     ef_fail(r->err, EF_BAD_INPUT, "%s: \"%.80s\" is not a Python requirement", origin,
             ef_without_credentials(r->arena, text));
@@ -33,6 +34,10 @@ static const char *both(ef_arena *arena, const char *one, const char *other)
 static bool join(ef_requirement_reader *r, const char *origin, ef_python_requirement wanted,
                  ef_requirements *list)
 {
+    if (++r->joined > MOST_LINES)
+        return ef_fail(r->err, EF_BAD_INPUT, "%s: more than %d requirements are listed", origin,
+                       MOST_LINES) ||
+               ef_hint(r->err, "name only the packages that the project imports");
     for (ef_requirement *one = list->items; one != list->items + list->count; one++) {
         ef_python_requirement earlier;
         if (!ef_starts_with(one->text, wanted.name) ||
@@ -47,7 +52,7 @@ static bool join(ef_requirement_reader *r, const char *origin, ef_python_require
         wanted.url = wanted.url ? wanted.url : earlier.url;
         wanted.specifier = wanted.url ? "" : both(r->arena, earlier.specifier, wanted.specifier);
         one->text = ef_python_requirement_text(r->arena, &wanted);
-        return true;
+        return ef_requirement_normalise(r->arena, EF_REQUIRE_PACKAGE, one, r->err);
     }
     EF_PUSH(r->arena, list, (ef_requirement){ef_python_requirement_text(r->arena, &wanted), origin});
     return true;

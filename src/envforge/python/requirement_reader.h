@@ -5,6 +5,8 @@
 #include "catalog/python_requirement.h"
 #include "python/requirement_file.h"
 
+enum { EF_LONGEST_LINE = 4000 };
+
 typedef struct {
     ef_uv *uv;
     ef_arena *arena;
@@ -12,7 +14,7 @@ typedef struct {
     bool only_asking;
     ef_listed_requirements *found;
     ef_strings visited; /* so that files may include each other */
-    size_t taken;
+    size_t taken, joined;
 } ef_requirement_reader;
 
 /* ---- requirement_file.c ---- */
