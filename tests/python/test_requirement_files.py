@@ -165,8 +165,10 @@ def test_rarer_spellings_mean_what_they_do_to_pip(project, index, line, version)
 @pytest.mark.parametrize(
     "text",
     [
-        'project.dependencies = ["tool"]\ntool.uv.sources.tool = [{ index = "NAMED" }]\n[[tool.uv.index]]\nexplicit = true',
-        'tool.poetry.dependencies.tool = { version = "*", source = "NAMED" }\n[[tool.poetry.source]]\npriority = "explicit"',
+        'project.dependencies = ["tool"]\ntool.uv.sources.tool = [{ index = "NAMED" }]\n'
+        "[[tool.uv.index]]\nexplicit = true",
+        'tool.poetry.dependencies.tool = { version = "*", source = "NAMED" }\n'
+        '[[tool.poetry.source]]\npriority = "explicit"',
     ],
     ids=["uv", "poetry"],
 )
@@ -354,7 +356,8 @@ def test_a_package_that_needs_the_framework_to_tell_its_name_is_named_after_its_
     ],
 )
 def test_poetrys_dependencies_mean_what_they_do_to_poetry(project, entry, expected):
-    text = f'[tool.poetry.dependencies]\npython = "~3.17"\nb = "*"\na = {entry}\n[tool.poetry.group.dev.dependencies]\nc = "1"'
+    text = f'[tool.poetry.dependencies]\npython = "~3.17"\nb = "*"\na = {entry}\n'
+    text += '[tool.poetry.group.dev.dependencies]\nc = "1"'
     write(project, {"pyproject.toml": text})
     init(project, "pyproject.toml")
     assert project.manifest["packages"] == ["b", *expected] and project.manifest["python"] == "3.17"
@@ -363,7 +366,8 @@ def test_poetrys_dependencies_mean_what_they_do_to_poetry(project, entry, expect
 def test_a_project_may_keep_its_dependencies_and_limits_elsewhere(project):
     text = (
         f'project.requires-python = "=={PYTHON}.4"\ntool.uv.constraint-dependencies = ["ba\\u0073e<2"]\n'
-        'tool.x = """\ndependencies = ["no"]\n"""\n[tool.setuptools.dynamic]\ndependencies = {file = ["r.txt"]}\n'
+        'tool.x = """\ndependencies = ["no"]\n"""\n'
+        '[tool.setuptools.dynamic]\ndependencies = {file = ["r.txt"]}\n'
     )
     write(project, {"src/pyproject.toml": text, "src/r.txt": "tool\n"})
     init(project, "src/pyproject.toml")

@@ -34,7 +34,7 @@ def test_a_private_file_is_its_owners_alone(probe, tmp_path):
     path = tmp_path / "设置.toml"
     probe("private", path.name, "secret")
     assert path.stat().st_mode & 0o607 == 0o600 and path.read_text() == "secret"
-    assert "cannot write" in probe("private", path.name, "again", status=1)
+    assert "cannot write" in probe("private", path.name, "again", status=7)
     probe("remove", path.name)
     assert not path.exists()
 
