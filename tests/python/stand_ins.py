@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
+from zipfile import ZipInfo
 
 from harness import Project
 from redist import CUDNN_PARTS, shared_library, tar_bytes, zip_bytes
@@ -43,7 +44,9 @@ def wheel_bytes(name, version, requires=(), files=None, tag="py3-none-any"):
         f"{path},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip('=')},{len(data)}"
         for path, data in members.items()
     ]
-    return zip_bytes({**members, f"{info}/RECORD": "\n".join([*record, f"{info}/RECORD,,"])})
+    members[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,"])
+    # A ZipInfo has a fixed date, so a wheel that is written twice keeps the hash on its page.
+    return zip_bytes({ZipInfo(path): data for path, data in members.items()})
 
 
 def source_files(name, version, trace):
