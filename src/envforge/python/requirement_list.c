@@ -188,7 +188,7 @@ bool ef_list_package(ef_requirement_reader *r, const char *origin, ef_python_req
         url = ef_url_of(arena, real);
         wanted.url = address_from_root(r, real, ef_path_is_absolute(path));
     }
-    if (!wanted.name && !(wanted.name = name_at(r, origin, url)))
+    if (url && !wanted.name && !(wanted.name = name_at(r, origin, url)))
         return ef_context(r->err, "%s", origin);
     wanted.specifier = url ? "" : wanted.specifier;
     r->taken++;
