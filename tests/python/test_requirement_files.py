@@ -376,3 +376,10 @@ def test_a_project_may_keep_its_dependencies_and_limits_elsewhere(project):
         ["base<2"],
         PYTHON,
     ]
+
+
+@pytest.mark.parametrize("command", ["resolve", "init", "setup"])
+def test_a_line_that_no_build_fits_is_named(project, command):
+    write(project, {"r.txt": "torchvision\n-c c.txt\n", "c.txt": "\n\ntorch==1.13.1\n"})
+    error = project.fails(3, command, "--gpu", "RTX 5090", "--driver", "580", "-r", "r.txt")
+    assert "c.txt:3" in error and "the command line" not in error

@@ -12,13 +12,14 @@ static bool gather_machines(ef_project *p, const ef_init_options *o, ef_machines
 }
 
 /* Makes a document the project's manifest, after checking that every request in it can be resolved. */
-static bool adopt(ef_project *p, cJSON *manifest, const ef_requirements *imports)
+static bool adopt(ef_project *p, cJSON *manifest, const ef_manifest_options *o)
 {
     p->manifest = ef_manifest_from_json(p->arena, manifest, "the command line", p->err);
     for (size_t i = 0; p->manifest && i < p->manifest->requests.count; i++) {
         ef_request *request = &p->manifest->requests.items[i];
         ef_choices choices;
-        request->imports = *imports;
+        request->imports = o->imports;
+        ef_name_listing_files(request, &o->listed);
         if (!(request->packages.count ? ef_check_packages(p, request)
                                       : ef_resolve(p->arena, p->catalog, request, &choices, p->err)))
             return false;
@@ -27,14 +28,14 @@ static bool adopt(ef_project *p, cJSON *manifest, const ef_requirements *imports
 }
 
 /* Only `init` and `add` copy facts from the machine, so that `lock` need not know which Python it has. */
-static bool adopt_python(ef_project *p, const ef_requirements *imports)
+static bool adopt_python(ef_project *p, const ef_manifest_options *o)
 {
     const char *version = ef_suggest_python(p);
     if (!version)
         return true;
     cJSON_DeleteItemFromObjectCaseSensitive(p->manifest->json, "python");
     ef_json_add_string(p->manifest->json, "python", version);
-    return adopt(p, p->manifest->json, imports);
+    return adopt(p, p->manifest->json, o);
 }
 
 static bool draft(ef_project *p, const ef_init_options *options, bool with_trainer)
@@ -46,13 +47,13 @@ static bool draft(ef_project *p, const ef_init_options *options, bool with_train
     cJSON *manifest = ef_json_object(p->arena);
     cJSON_AddNumberToObject(manifest, "envforge", 1);
     ef_apply_constraints(o, manifest);
-    if (!ef_fleet_cover(p->arena, p->catalog, &(ef_draft){manifest, "the command line", o->imports},
-                        &machines, p->err))
+    if (!ef_fleet_cover(p->arena, p->catalog,
+                        &(ef_draft){manifest, "the command line", o->imports, o->listed}, &machines, p->err))
         return false;
     if (!with_trainer)
         cJSON_AddFalseToObject(manifest, "trainer");
     ef_choose_sources(p->arena, &o->sources, &machines, with_trainer && !o->packages.count, manifest);
-    return adopt(p, manifest, &o->imports) && adopt_python(p, &o->imports);
+    return adopt(p, manifest, o) && adopt_python(p, o);
 }
 
 bool ef_draft_manifest(ef_project *p, const ef_manifest_options *o)
@@ -120,9 +121,9 @@ static bool extend(ef_project *p, const ef_init_options *options)
     o.constraints = extended_list(p, "constraints", &o.constraints);
     ef_apply_constraints(&o, manifest);
     ef_add_sources(p->arena, &o.sources, manifest);
-    ef_draft extended = {manifest, EF_MANIFEST_FILE, o.imports};
+    ef_draft extended = {manifest, EF_MANIFEST_FILE, o.imports, o.listed};
     if ((adds_machine && !ef_fleet_cover(p->arena, p->catalog, &extended, &machines, p->err)) ||
-        !adopt(p, manifest, &o.imports) || (o.packages.count && !adopt_python(p, &o.imports)))
+        !adopt(p, manifest, &o) || (o.packages.count && !adopt_python(p, &o)))
         return false;
     if (!cJSON_Compare(ef_manifest_inputs(p->arena, before), ef_manifest_inputs(p->arena, p->manifest),
                        true) ||

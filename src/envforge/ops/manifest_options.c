@@ -57,6 +57,7 @@ void ef_override_request(ef_arena *arena, const ef_manifest_options *o, ef_reque
     override_requirements(arena, &request->libraries, &o->libraries, "--library");
     override_requirements(arena, &request->packages, &o->packages, "--package");
     override_requirements(arena, &request->constraints, &o->constraints, "the constraints");
+    ef_name_listing_files(request, &o->listed);
     override_requirement(&request->python, o->python, "--python");
     override_requirement(&request->driver, o->driver, "--driver");
     override_requirement(&request->cuda, o->cuda, "--cuda");

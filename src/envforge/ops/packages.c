@@ -50,12 +50,15 @@ static bool limit_python(ef_project *p, const char *specifier, const char **rang
     return true;
 }
 
-static ef_strings joined(ef_arena *arena, const ef_strings *given, const ef_requirements *listed)
+static ef_strings joined(ef_arena *arena, const ef_strings *given, const ef_requirements *listed,
+                         ef_requirements *places)
 {
     ef_strings all = {0};
     ef_add_all(arena, &all, given);
-    for (size_t i = 0; i < listed->count; i++)
+    for (size_t i = 0; i < listed->count; i++) {
         ef_add_unique(arena, &all, listed->items[i].text);
+        EF_PUSH(arena, places, listed->items[i]);
+    }
     return all;
 }
 
@@ -72,8 +75,8 @@ bool ef_take_package_files(ef_project *p, ef_manifest_options *o, bool only_aski
         return false;
     if (listed.python && !o->python && !limit_python(p, listed.python, &o->python))
         return false;
-    o->packages = joined(p->arena, &o->packages, &listed.packages);
-    o->constraints = joined(p->arena, &o->constraints, &listed.constraints);
+    o->packages = joined(p->arena, &o->packages, &listed.packages, &o->listed);
+    o->constraints = joined(p->arena, &o->constraints, &listed.constraints, &o->listed);
     o->package_files = (ef_strings){0};
     return true;
 }

@@ -378,3 +378,17 @@ bool ef_request_wants_tool(const ef_request *request, const char *component)
     return ef_request_names_tool(request, component) ||
            (ef_equal(component, "nvcc") && request->trainer && !ef_is_windows(request->platform));
 }
+
+static void take_origins(ef_requirements *requirements, const ef_requirements *listed)
+{
+    for (size_t i = 0; i < requirements->count; i++)
+        for (size_t k = 0; k < listed->count; k++)
+            if (ef_equal(requirements->items[i].text, listed->items[k].text))
+                requirements->items[i].origin = listed->items[k].origin;
+}
+
+void ef_name_listing_files(ef_request *request, const ef_requirements *listed)
+{
+    take_origins(&request->packages, listed);
+    take_origins(&request->constraints, listed);
+}

@@ -82,4 +82,7 @@ const ef_source_spec *ef_manifest_source(const ef_manifest *manifest, const char
  * It is computed without the catalog, so that a newer one never makes a lock stale. */
 cJSON *ef_manifest_inputs(ef_arena *arena, const ef_manifest *manifest);
 
+/* Gives the request's packages and constraints their places in the files that listed them. */
+void ef_name_listing_files(ef_request *request, const ef_requirements *listed);
+
 #endif

@@ -50,6 +50,7 @@ static bool read_target(ef_arena *arena, const ef_draft *draft, cJSON *flat, ef_
     target->others = anywhere->requests;
     for (size_t p = 0; p < EF_PLATFORM_COUNT; p++) {
         target->others.items[p].imports = draft->imports;
+        ef_name_listing_files(&target->others.items[p], &draft->listed);
         const ef_request *request = &target->others.items[p];
         for (size_t i = 0; i < stated->requests.count; i++) {
             if (stated->requests.items[i].platform == request->platform) {

@@ -12,6 +12,7 @@ typedef struct {
     cJSON *json;
     const char *origin;
     ef_requirements imports; /* as in a request */
+    ef_requirements listed;  /* for ef_name_listing_files */
 } ef_draft;
 
 /* The manifest as a whole, or one variant of it. */
