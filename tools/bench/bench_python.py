@@ -61,7 +61,7 @@ def tools_for(
         "PATH": f"{options.peers}:{Path(sys.executable).parent}:/usr/bin:/bin",
     }
     (template / "pins.txt").write_text("".join(f"{one['name']}=={one['version']}\n" for one in packages))
-    script = f"uv venv -q --no-python-downloads --python {PYTHON} && uv pip install -q -r pins.txt"
+    script = "uv venv -q && uv pip install -q --python .venv -r pins.txt"
     uv = uv_project(packages, url, template, options.peers)
     return [
         replace(envforge_tool(options.envforge, url), env=env),
