@@ -42,4 +42,7 @@ void ef_add_sources(ef_arena *arena, const ef_strings *given, cJSON *manifest);
 void ef_choose_sources(ef_arena *arena, const ef_strings *given, const ef_machines *machines, bool with_tools,
                        cJSON *manifest);
 
+/* A document with only the sources for this machine, to fetch a tool before the project has a manifest. */
+cJSON *ef_manifest_of_sources(ef_arena *arena, const ef_strings *given);
+
 #endif

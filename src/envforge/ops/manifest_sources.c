@@ -23,9 +23,8 @@ static const char *address_for(ef_arena *arena, const char *kind, const char *gi
     return conda ? ef_conda_public_channel(arena, conda) : ef_pip_public_index(&pip);
 }
 
-static cJSON *new_source(ef_arena *arena, const char *kind, const char *given)
+static cJSON *new_source(ef_arena *arena, const char *kind, const char *place)
 {
-    const char *place = address_for(arena, kind, given);
     if (!place)
         return cJSON_CreateString(kind);
     cJSON *source = cJSON_CreateObject();
@@ -39,7 +38,8 @@ static cJSON *new_source(ef_arena *arena, const char *kind, const char *given)
     return source;
 }
 
-void ef_add_sources(ef_arena *arena, const ef_strings *given, cJSON *manifest)
+/* Asking the clients for their addresses takes a second, which only a manifest that is saved needs. */
+static void add_sources(ef_arena *arena, const ef_strings *given, bool is_saved, cJSON *manifest)
 {
     if (!given->count)
         return;
@@ -53,8 +53,9 @@ void ef_add_sources(ef_arena *arena, const ef_strings *given, cJSON *manifest)
     cJSON_AddItemToObject(manifest, "sources", sources);
     for (size_t i = 0; i < given->count; i++) {
         const char *text = given->items[i], *equals = strchr(text, '=');
-        cJSON *source = new_source(arena, ef_lower(arena, ef_copy_n(arena, text, strcspn(text, "="))),
-                                   equals ? equals + 1 : NULL);
+        const char *kind = ef_lower(arena, ef_copy_n(arena, text, strcspn(text, "=")));
+        const char *place = equals ? equals + 1 : NULL;
+        cJSON *source = new_source(arena, kind, is_saved ? address_for(arena, kind, place) : place);
         const cJSON *same = sources->child;
         while (same && !cJSON_Compare(same, source, true))
             same = same->next;
@@ -63,6 +64,11 @@ void ef_add_sources(ef_arena *arena, const ef_strings *given, cJSON *manifest)
         else
             cJSON_AddItemToArray(sources, source);
     }
+}
+
+void ef_add_sources(ef_arena *arena, const ef_strings *given, cJSON *manifest)
+{
+    add_sources(arena, given, true, manifest);
 }
 
 static bool lists_source(const cJSON *sources, const char *kind)
@@ -74,34 +80,56 @@ static bool lists_source(const cJSON *sources, const char *kind)
     return false;
 }
 
-void ef_choose_sources(ef_arena *arena, const ef_strings *given, const ef_machines *machines, bool with_tools,
-                       cJSON *manifest)
+static bool is_ordinary_linux(const ef_machine *machine)
+{
+    return !ef_is_windows(machine->platform) && !machine->is_jetson;
+}
+
+static ef_strings default_sources(ef_arena *arena, const ef_machines *machines, bool with_packages)
 {
     bool any_linux = false, any_windows = false, any_jetson = false;
     for (size_t i = 0; i < machines->count; i++) {
         any_windows = any_windows || ef_is_windows(machines->items[i].platform);
-        any_linux =
-            any_linux || (!ef_is_windows(machines->items[i].platform) && !machines->items[i].is_jetson);
+        any_linux = any_linux || is_ordinary_linux(&machines->items[i]);
         any_jetson = any_jetson || machines->items[i].is_jetson;
     }
     ef_strings defaults = {0};
-    if (!given->count) {
-        if (ef_json_get(manifest, "packages"))
-            EF_PUSH(arena, &defaults, "framework");
-        bool conda = any_linux && ef_conda_find_program(arena);
-        bool wheel = any_windows && ef_pip_find(arena, false).program;
-        if (conda)
-            EF_PUSH(arena, &defaults, "conda");
-        if ((any_linux && !conda) || (any_windows && !wheel))
-            EF_PUSH(arena, &defaults, "nvidia");
-        if (wheel)
-            EF_PUSH(arena, &defaults, "wheel");
-        if (any_jetson) {
-            EF_PUSH(arena, &defaults, "system");
-            ef_add_unique(arena, &defaults, "nvidia");
-        }
+    if (with_packages)
+        EF_PUSH(arena, &defaults, "framework");
+    bool conda = any_linux && ef_conda_find_program(arena);
+    bool wheel = any_windows && ef_pip_find(arena, false).program;
+    if (conda)
+        EF_PUSH(arena, &defaults, "conda");
+    if ((any_linux && !conda) || (any_windows && !wheel))
+        EF_PUSH(arena, &defaults, "nvidia");
+    if (wheel)
+        EF_PUSH(arena, &defaults, "wheel");
+    if (any_jetson) {
+        EF_PUSH(arena, &defaults, "system");
+        ef_add_unique(arena, &defaults, "nvidia");
     }
-    ef_add_sources(arena, given->count ? given : &defaults, manifest);
+    return defaults;
+}
+
+void ef_choose_sources(ef_arena *arena, const ef_strings *given, const ef_machines *machines, bool with_tools,
+                       cJSON *manifest)
+{
+    ef_strings chosen =
+        given->count ? *given : default_sources(arena, machines, ef_json_get(manifest, "packages"));
+    ef_add_sources(arena, &chosen, manifest);
+    bool any_linux = false;
+    for (size_t i = 0; i < machines->count; i++)
+        any_linux = any_linux || is_ordinary_linux(&machines->items[i]);
     if (with_tools && any_linux && lists_source(ef_json_get(manifest, "sources"), "conda"))
         ef_json_add_string(manifest, "opencv", "4");
+}
+
+cJSON *ef_manifest_of_sources(ef_arena *arena, const ef_strings *given)
+{
+    cJSON *manifest = ef_json_object(arena);
+    ef_machine here = {.platform = ef_platform_here()};
+    ef_strings chosen = given->count ? *given : default_sources(arena, &(ef_machines){&here, 1, 0}, false);
+    cJSON_AddNumberToObject(manifest, "envforge", 1);
+    add_sources(arena, &chosen, false, manifest);
+    return manifest;
 }

@@ -7,16 +7,6 @@
 #include "python/requirement_file.h"
 #include "resolve/packages.h"
 
-/* Fetching uv takes sources, and the project may have no manifest yet. */
-static ef_manifest *manifest_of_sources(ef_project *p, const ef_strings *given)
-{
-    cJSON *json = ef_json_object(p->arena);
-    ef_machine here = {.platform = ef_platform_here()};
-    cJSON_AddNumberToObject(json, "envforge", 1);
-    ef_choose_sources(p->arena, given, &(ef_machines){&here, 1, 0}, false, json);
-    return ef_manifest_draft(p->arena, json, "the command line", p->err);
-}
-
 /* Gives the minor versions that a "requires-python" allows. None is needed if it allows both this machine's
  * and the one that `lock` prefers, and this machine's is taken if it allows only that. */
 static bool limit_python(ef_project *p, const char *specifier, const char **range)
@@ -68,7 +58,8 @@ bool ef_take_package_files(ef_project *p, ef_manifest_options *o, bool only_aski
         return true;
     ef_project *reading = EF_NEW(p->arena, ef_project);
     *reading = ef_project_at(p, p->root);
-    reading->manifest = manifest_of_sources(p, &o->sources);
+    reading->manifest = ef_manifest_draft(p->arena, ef_manifest_of_sources(p->arena, &o->sources),
+                                          "the command line", p->err);
     ef_listed_requirements listed;
     if (!reading->manifest || !ef_project_uv(reading) ||
         !ef_read_requirement_files(reading->uv, &o->package_files, only_asking, &listed, p->err))
