@@ -165,6 +165,7 @@ def test_each_kind_of_log(project):
 
 @many_runs
 @pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.slow
 def test_reports_however_saved(project, saved):
     check(project, shared_cases(), SAVED[saved])
 

@@ -72,6 +72,7 @@ def command(project, body):
         (False, (900, 80), 0, "cpu-only", "not seen to load"),
     ],
 )
+@pytest.mark.slow
 def test_a_command_is_verified_only_by_its_own_work(project, loads, use, load_status, verdict, words):
     body = LOAD_DRIVER * loads + play_meters(project, load_status)(*use) + "print('mAP')"
     options = ["--json", "--require-gpu", *command(project, body)]
@@ -127,6 +128,7 @@ def test_a_known_failure_outweighs_the_pattern_and_the_status(job, lines, cause)
     assert failure(job, *command(job, f"print(*{lines}, sep='\\n')"))[1] == cause
 
 
+@pytest.mark.slow
 def test_a_command_that_raises_after_its_pattern_and_hangs_fails(job):
     body = "import threading; print('mAP'); threading.Thread(target=lambda: 1 / 0).start(); time.sleep(600)"
     assert "then raised an exception" in failure(job, *command(job, body))[2]

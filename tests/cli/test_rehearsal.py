@@ -224,6 +224,7 @@ def test_a_command_must_reach_its_pattern(job):
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_command_that_goes_on_is_interrupted_after_its_pattern(job):
     body = """
 try:

@@ -159,6 +159,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_fault_is_caught_at_its_check_with_its_cause(ready, fault):
     settings, check, cause, words = FAULTS[fault]
     found = failure(ready, env={f"FORGENET_SIM_{name}": value for name, value in settings.items()})
@@ -178,6 +179,7 @@ def test_verify_before_a_build_says_what_to_run(served):
     assert "envforge setup" in served.fails(2, "verify")
 
 
+@pytest.mark.slow
 def test_a_hang_is_ended_at_the_time_limit(ready):
     env = {"FORGENET_SIM_FAULT": "hang", "FORGENET_SIM_FAULT_IN": "device"}
     assert failure(ready, "--time-limit", "5", env=env)[:2] == ("device", "hang")

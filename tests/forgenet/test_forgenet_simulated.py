@@ -107,6 +107,7 @@ def slow_if_narrow(kernel):
 
 
 @pytest.mark.parametrize("kernel", map(slow_if_narrow, KERNELS))
+@pytest.mark.slow
 def test_numerics_catches_a_fault_in_each_kernel(kernel):
     """With cuDNN 8 the check has no blocks, which makes it quicker."""
     cudnn = "8907" if kernel in FLOAT_KERNELS else "91002"

@@ -83,6 +83,7 @@ def test_a_framework_behind_an_unknown_package_is_chosen_as_well(project, index,
     assert (project.locked["torch"], project.locked["torchvision"]) == ("2.14.1+cu126", "0.29.1+cu126")
 
 
+@pytest.mark.slow
 def test_a_package_that_limits_the_framework_gets_the_newest_build_that_it_allows(project, index):
     index.wheel("my-detector", "1.0", ["torch<2.8"])
     project.ask_for("my-detector")

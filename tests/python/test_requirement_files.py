@@ -153,6 +153,7 @@ def test_lines_in_pips_older_and_shorter_forms(project):
         ("base<2; os.name == 'posix' and python_implementation == 'CPython'", "1.0"),
     ],
 )
+@pytest.mark.slow
 def test_rarer_spellings_mean_what_they_do_to_pip(project, index, line, version):
     for offered in ("1!0.5", "2.0.post3", "3.0rc1"):
         index.wheel("base", offered)
@@ -355,6 +356,7 @@ def test_a_package_that_needs_the_framework_to_tell_its_name_is_named_after_its_
         ),
     ],
 )
+@pytest.mark.slow
 def test_poetrys_dependencies_mean_what_they_do_to_poetry(project, entry, expected):
     text = f'[tool.poetry.dependencies]\npython = "~3.17"\nb = "*"\na = {entry}\n'
     text += '[tool.poetry.group.dev.dependencies]\nc = "1"'
