@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from binaries import elf, pe_bytes, put
-from harness import not_under_wine, snapshot
+from harness import ENVFORGE, Project, not_under_wine, snapshot
+from older_catalog import without_newest_releases
 from test_doctor_machine import play_cudnn
 
 pytestmark = not_under_wine("its environments are Linux's")
@@ -67,6 +68,20 @@ def test_all_three_name_the_one_command_that_mends_it(project, venv, machine, ca
     assert command in project.run("init", "--from", venv, *machine).err
     assert "torch==2.11.0" in project.manifest["packages"] and "framework" not in project.manifest
     assert snapshot(venv) == before
+
+
+def test_no_build_of_an_unknown_release_is_assumed_to_exist(project, no_gpu, tmp_path):
+    packages = environment(tmp_path / "venv")
+    install(packages, "torch", "2.90.0")
+    put(packages / "torch/version.py", b"cuda = '13.0'\n")
+    elf(packages / "torch/lib/libtorch_cuda.so", code=CUDA_13)
+    older = without_newest_releases(ENVFORGE, tmp_path)  # its newest release still has a build for Pascal
+    asking = Project(tmp_path / "older", project.store, older)
+    asking.env = project.env
+    finding = asking.json("doctor", "--python", tmp_path / "venv", "--gpu", "GTX 1080", status=1)["findings"][
+        0
+    ]
+    assert "+cu126" in finding["fix"] and "2.90" not in finding["fix"]
 
 
 def test_a_build_that_fits_is_judged_by_its_own_libraries_alone(project, venv):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import venv
 import zipfile
 
 import pytest
@@ -46,15 +47,15 @@ def test_the_doctor_gives_the_same_answers(both, tmp_path, row):
     download = ["download", "--quiet", "--no-deps", "--dest", tmp_path, f"torch=={row['version']}"]
     subprocess.run([sys.executable, "-m", "pip", *download], check=True)
     (wheel,) = tmp_path.glob("torch-*.whl")
+    venv.create(tmp_path / "venv", symlinks=True)
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
     with zipfile.ZipFile(wheel) as archive:
         read = [
             name for name in archive.namelist() if name.endswith(("/METADATA", "/version.py", "_cuda.so"))
         ]
-        archive.extractall(tmp_path / "venv/lib/python3/site-packages", read)
+        archive.extractall(site, read)
     wheel.unlink()
     python = tmp_path / "venv/bin/python"
-    python.parent.mkdir()
-    python.symlink_to(sys.executable)
     for gpu, status in (("RTX 4090", 0), ("GTX 1080", 1)):
         for project in both:
             project.env = {"PATH": "/nowhere"}

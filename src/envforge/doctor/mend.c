@@ -46,10 +46,14 @@ static const ef_package_build *best_build(ef_arena *arena, const ef_examination 
         EF_PUSH(arena, &query.packages, (ef_requirement){companions.items[i], origin});
     ef_package_builds builds = {0};
     ef_error none;
-    return request.gpus.count && ef_choose_builds(arena, machine->catalog, &query, &builds, &none) &&
-                   builds.count
-               ? builds.items
-               : NULL;
+    if (!request.gpus.count || !ef_choose_builds(arena, machine->catalog, &query, &builds, &none))
+        return NULL;
+    /* New releases drop their builds for old GPUs, so of one that is unknown only the default is sure to
+     * exist. */
+    for (size_t i = 0; i < builds.count; i++)
+        if (!builds.items[i].is_assumed || builds.items[i].is_default)
+            return &builds.items[i];
+    return NULL;
 }
 
 static bool has_pip(ef_arena *arena, const ef_python *python)

@@ -233,6 +233,7 @@ static void describe(const describer *in, const ef_candidates *partners)
                *mirror = in->query->mirror;
     ef_package_build *build = in->build;
     *build = (ef_package_build){
+        .is_assumed = row->row.assumption != NULL,
         .framework = row->name,
         .version = candidate->version,
         .build = row->tag ? row->tag : ef_format(in->arena, "cu%s", ef_replace(in->arena, cuda, ".", "")),

@@ -30,6 +30,7 @@ typedef struct {
     const char *cudnn;     /* "9.10.2", or "9" where any release of the major serves */
     bool brings_cuda;      /* CUDA's and cuDNN's libraries are in its wheel, or in those that it requires */
     bool is_default;       /* the user's own index has this very build for the platform */
+    bool is_assumed;       /* its release is newer than the catalog, and may not have this build */
     /* The makers' index, which is NULL when the build is to come from the user's own. A mirror's address
      * takes the place of the part before `index_path`. */
     const char *index, *index_path; /* the whole address, and "cu126" */
