@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "codec/toml.h"
+#include "project/manifest_reader.h"
 #include "python/requirement_reader.h"
 
 typedef struct {
@@ -14,21 +15,10 @@ typedef struct {
     const cJSON *root;
 } project;
 
-typedef EF_LIST(const cJSON *) nodes;
-
 /* Many keys take one value or a list of them. */
-static nodes items_of(const project *p, const cJSON *node)
+static ef_manifest_nodes items_at(const project *p, const char *keys)
 {
-    nodes items = {0};
-    for (const cJSON *one = cJSON_IsArray(node) ? node->child : node; one;
-         one = cJSON_IsArray(node) ? one->next : NULL)
-        EF_PUSH(p->arena, &items, one);
-    return items;
-}
-
-static nodes items_at(const project *p, const char *keys)
-{
-    return items_of(p, ef_toml_get(p->arena, p->root, keys));
+    return ef_manifest_items(p->arena, ef_toml_get(p->arena, p->root, keys));
 }
 
 static const char *origin_of(const project *p, const cJSON *node)
@@ -81,8 +71,10 @@ static bool take_dependency(const project *p, const cJSON *node)
     ef_python_requirement wanted;
     if (!ef_parse_listed(p->r, origin_of(p, node), text_of(p, node), &wanted))
         return false;
-    nodes sources = items_of(p, entry_for(p, "tool.uv.sources", wanted.name));
-    sources = sources.count ? sources : items_of(p, entry_for(p, "tool.poetry.dependencies", wanted.name));
+    ef_manifest_nodes sources = ef_manifest_items(p->arena, entry_for(p, "tool.uv.sources", wanted.name));
+    sources = sources.count
+                  ? sources
+                  : ef_manifest_items(p->arena, entry_for(p, "tool.poetry.dependencies", wanted.name));
     bool from_index = true;
     for (size_t i = 0; i < sources.count; i++) {
         const char *origin = origin_of(p, sources.items[i]),
@@ -190,7 +182,7 @@ static bool take_poetry_table(const project *p)
 {
     const cJSON *table = ef_toml_get(p->arena, p->root, "tool.poetry.dependencies");
     for (const cJSON *one = cJSON_IsObject(table) ? table->child : NULL; one; one = one->next) {
-        nodes entries = items_of(p, one);
+        ef_manifest_nodes entries = ef_manifest_items(p->arena, one);
         for (size_t i = 0; i < entries.count; i++)
             if (!take_poetry_entry(p, one->string, entries.items[i]))
                 return false;
@@ -204,8 +196,8 @@ static bool take_dependencies(const project *p)
 {
     if (!ef_toml_get(p->arena, p->root, "project.dependencies") && !take_poetry_table(p))
         return false;
-    nodes listed = items_at(p, "project.dependencies"),
-          files = items_at(p, "tool.setuptools.dynamic.dependencies.file");
+    ef_manifest_nodes listed = items_at(p, "project.dependencies"),
+                      files = items_at(p, "tool.setuptools.dynamic.dependencies.file");
     for (size_t i = 0; i < listed.count; i++)
         if (!take_dependency(p, listed.items[i]))
             return false;
@@ -218,7 +210,7 @@ static bool take_dependencies(const project *p)
 /* As a constraint, an override gives the same version, or else the lock fails and shows the conflict. */
 static bool take_limits(const project *p, const char *keys)
 {
-    nodes limits = items_at(p, keys);
+    ef_manifest_nodes limits = items_at(p, keys);
     for (size_t i = 0; i < limits.count; i++) {
         const char *origin = origin_of(p, limits.items[i]);
         ef_python_requirement limit;
@@ -233,7 +225,7 @@ static bool is_named_in(const project *p, const char *table, const char *key, co
 {
     const cJSON *entries = ef_toml_get(p->arena, p->root, table), *entry;
     cJSON_ArrayForEach (entry, entries) {
-        nodes sources = items_of(p, entry);
+        ef_manifest_nodes sources = ef_manifest_items(p->arena, entry);
         for (size_t i = 0; i < sources.count; i++)
             if (ef_equal_nocase(text_of(p, ef_json_get(sources.items[i], key)), index))
                 return true;
@@ -256,7 +248,7 @@ static bool check_indexes(const project *p)
     static const char *const keys[] = {"tool.uv.index",      "tool.uv.index-url",  "tool.uv.extra-index-url",
                                        "tool.uv.find-links", "tool.poetry.source", "tool.pdm.source"};
     for (size_t k = 0; k < EF_COUNT(keys); k++) {
-        nodes indexes = items_at(p, keys[k]);
+        ef_manifest_nodes indexes = items_at(p, keys[k]);
         for (const cJSON **one = indexes.items; one != indexes.items + indexes.count; one++) {
             const char *url = text_of(p, cJSON_IsObject(*one) ? ef_json_get(*one, "url") : *one);
             bool is_links =
