@@ -85,7 +85,8 @@ def test_of_a_uv_toml_only_the_way_to_the_indexes_applies(project, index, server
         return False
 
     server.faults["http://"] = as_proxy
-    for name in ("UV_DEFAULT_INDEX", "http_proxy", "no_proxy"):
+    # uv keeps its usual retries, since it may reuse a connection that this proxy has just closed.
+    for name in ("UV_DEFAULT_INDEX", "UV_HTTP_RETRIES", "http_proxy", "no_proxy"):
         del project.env[name]
     project.env[variable] = str(file if variable == "UV_CONFIG_FILE" else tmp_path / "settings")
     project.ask_for("tool", "near")
