@@ -341,8 +341,22 @@ def test_forgenet_has_an_estimate_only_for_the_layers_that_it_knows(project):
     large = CFG.replace("batch=8", "batch=20000")
     (finding,) = cfg_alone(project, large, "--gpu", "RTX 3060 12GB")["findings"]
     assert "Darknet needs" in finding["summary"] and "forgenet needs only" in finding["fix"]
-    (finding,) = cfg_alone(project, large, "--gpu", "RTX 3060 4GB")["findings"]
+    (finding,) = cfg_alone(project, large, "--gpu", "RTX 3060 2GB")["findings"]
     assert "forgenet" not in finding["fix"]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "condition"),
+    [
+        ("RTX 3060", "with cuDNN 9, so"),
+        ("RTX 2060", "with cuDNN 9 and -precision fp16, so"),
+        ("GTX 1060", None),
+    ],
+)
+def test_forgenet_fits_in_16_bits_only_on_a_gpu_that_has_them(project, gpu, condition):
+    large = CFG.replace("batch=8", "batch=20000")
+    (finding,) = cfg_alone(project, large, "--gpu", f"{gpu} 6GB")["findings"]
+    assert condition in finding["fix"] if condition else "forgenet" not in finding["fix"]
 
 
 def test_the_recurrent_network_of_the_known_failure_does_not_fit_six_gigabytes(project):

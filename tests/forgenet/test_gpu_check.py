@@ -186,18 +186,20 @@ def test_an_interrupted_check_leaves_its_archive_and_no_children(tmp_path):
     assert packed_report(tmp_path)[0].startswith("# The GPU check was interrupted")
 
 
-def test_measured_memory_stands_beside_each_estimate(tmp_path):
+@pytest.mark.parametrize(("math", "least", "most"), [("tf32", 3500, 4500), ("bf16", 1500, 2500)])
+def test_measured_memory_stands_beside_the_estimate_for_its_precision(tmp_path, math, least, most):
     """The trainer takes 2000 MiB on top of the desktop's 300, and ends once that has been seen."""
     env = play(
         tmp_path,
         envforge=f'#!/bin/sh\nexec "{ENVFORGE}" "$@"\n',
-        forgenet='#!/bin/sh\ntouch "$PIDS"\nwhile [ -f "$PIDS" ]; do sleep 0.05; done\n',
+        forgenet='#!/bin/sh\ntouch "$PIDS"\nwhile [ -f "$PIDS" ]; do sleep 0.05; done\n'
+        f"echo '{json.dumps({'math': math})}'\n",
         **{"nvidia-smi": '#!/bin/sh\nif rm "$PIDS"; then echo 2300; else echo 300; fi\n'},
     )
     script = [sys.executable, ROOT / "tools/bench/gpu_memory.py", "envforge", "forgenet"]
     subprocess.run([*script, "--json", tmp_path / "memory.json"], env=env, check=True)
     rows = json.loads((tmp_path / "memory.json").read_text())["rows"]
-    assert len(rows) == 6
+    assert len(rows) == 6 and least < rows[2]["estimated_megabytes"] < most
     for ours, darknet in zip(rows[::2], rows[1::2], strict=True):
         assert ours["measured_megabytes"] == pytest.approx(2000 * 2**20 / 1e6)
         assert darknet["measured_megabytes"] is None

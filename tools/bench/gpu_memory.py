@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import bench_models
-from bench_process import Result, run
+from bench_process import Result, run, run_for_json
 from bench_trainer import write_darknet_data
 
 # Two batches of one network tell the fixed allowance from the cost of an image.
@@ -20,12 +20,14 @@ def measure(options: argparse.Namespace, folder: Path, model: str, batch: int) -
     doctor = subprocess.run([options.envforge, "doctor", "--json", "--cfg", cfg], stdout=subprocess.PIPE)
     job = json.loads(doctor.stdout)["job"]
     darknet = [options.darknet, "detector", "train", str(write_darknet_data(folder, SIDE)), cfg, "-dont_show"]
+    ours = run_for_json([options.forgenet, "bench", "train", cfg, "2"], gpu=True)
+    tensors = "16_bit_" if ours["math"] == "bf16" else ""
+    theirs = run(darknet, gpu=True)[1]["gpu_megabytes"] if options.darknet else None
     rows = []
-    for trainer, estimate, command in (
-        ("forgenet", "estimated_forgenet_memory_bytes", [options.forgenet, "bench", "train", cfg, "2"]),
-        ("Darknet", "estimated_memory_bytes", darknet),
+    for trainer, estimate, used in (
+        ("forgenet", f"estimated_forgenet_{tensors}memory_bytes", ours["gpu_megabytes"]),
+        ("Darknet", "estimated_memory_bytes", theirs),
     ):
-        used = run(command, gpu=True)[1]["gpu_megabytes"] if command[0] else None
         estimated = job[estimate] / 1e6
         measured = f"{used:.0f} MB, {used / estimated:.2f} times that" if used else "nothing"
         print(f"{model}, batch {batch}, {trainer}: estimated {estimated:.0f} MB; measured {measured}")

@@ -16,15 +16,7 @@ typedef struct {
     /* In floats for one image. A tensor-core algorithm's workspace holds a transposed copy of the input and
      * the output. Darknet's CUDNN_HALF keeps the largest of each in halves. */
     double workspace, largest_input, largest_output;
-
-    double forgenet_floats; /* what forgenet keeps for the backward pass; NAN after a layer that it lacks */
-    size_t *last_readers;   /* for each section, the last that refers to it */
 } walk;
-
-static double count_of(fn_extent extent)
-{
-    return extent.width * extent.height * extent.channels;
-}
 
 static fn_extent flat(double count)
 {
@@ -73,9 +65,9 @@ static double convolutional(walk *w)
     slide(w, (size - 1.0) * dilation + 1, 2 * padding * dilation, positive(w, "stride", 1));
     w->out.channels = positive(w, "filters", 1);
     w->weights += w->in.channels / positive(w, "groups", 1) * w->out.channels * size * size;
-    w->workspace = fmax(w->workspace, count_of(w->in) + count_of(w->out));
-    w->largest_input = fmax(w->largest_input, count_of(w->in));
-    w->largest_output = fmax(w->largest_output, count_of(w->out));
+    w->workspace = fmax(w->workspace, fn_extent_count(w->in) + fn_extent_count(w->out));
+    w->largest_input = fmax(w->largest_input, fn_extent_count(w->in));
+    w->largest_output = fmax(w->largest_output, fn_extent_count(w->out));
     return 2 + !!natural(w, "batch_normalize", 0) + activation_buffers(w);
 }
 
@@ -95,7 +87,7 @@ static double local(walk *w)
     double size = positive(w, "size", 1);
     slide(w, natural(w, "pad", 0) ? 1 : size, 0, positive(w, "stride", 1));
     w->out.channels = positive(w, "filters", 1);
-    w->weights += count_of(w->out) * w->in.channels * size * size;
+    w->weights += fn_extent_count(w->out) * w->in.channels * size * size;
     return 2;
 }
 
@@ -148,7 +140,7 @@ static const fn_extent *referred(walk *w, double reference)
 {
     double section = reference < 0 ? (double)w->index + reference : reference + 1;
     if (section >= 1 && section < (double)w->index) {
-        w->last_readers[(size_t)section] = w->index;
+        w->result->layers[(size_t)section].last_reader = w->index;
         return &w->result->outputs[(size_t)section];
     }
     w->result->misfit = ef_format(w->arena, "refers to %.0f, which is not an earlier layer", reference);
@@ -185,8 +177,7 @@ static double shortcut(walk *w)
     fn_numbers layers = references(w, "from");
     for (size_t i = 0; i < layers.count; i++) {
         const fn_extent *from = referred(w, layers.items[i]);
-        if (from && from->channels != w->in.channels) /* forgenet keeps a copy with the output's channels */
-            w->forgenet_floats += count_of(w->in);
+        w->result->layers[w->index].adds_other_channels |= from && from->channels != w->in.channels;
     }
     return 2 + activation_buffers(w);
 }
@@ -216,7 +207,7 @@ static double dense(walk *w, double inputs, double outputs)
 static double connected(walk *w)
 {
     w->out = flat(positive(w, "output", 1));
-    return dense(w, count_of(w->in), w->out.channels);
+    return dense(w, fn_extent_count(w->in), w->out.channels);
 }
 
 /* Three connected layers, and the state of every step. */
@@ -225,7 +216,7 @@ static double rnn(walk *w)
     int outputs = positive(w, "output", 1);
     double hidden = positive(w, "hidden", outputs);
     w->out = flat(outputs);
-    w->floats += hidden * (dense(w, count_of(w->in), hidden) + dense(w, hidden, hidden) + 1);
+    w->floats += hidden * (dense(w, fn_extent_count(w->in), hidden) + dense(w, hidden, hidden) + 1);
     return dense(w, hidden, outputs);
 }
 
@@ -233,8 +224,8 @@ static double rnn(walk *w)
 static double gated(walk *w, int gates)
 {
     w->out = flat(positive(w, "output", 1));
-    return 2 +
-           gates * (dense(w, count_of(w->in), w->out.channels) + dense(w, w->out.channels, w->out.channels));
+    return 2 + gates * (dense(w, fn_extent_count(w->in), w->out.channels) +
+                        dense(w, w->out.channels, w->out.channels));
 }
 
 static double gru(walk *w)
@@ -307,38 +298,6 @@ static const struct {
     {"empty", "silence", NULL, 0},
 };
 
-/* The output, and beside it a convolution's result before the activation or the places of the maxima. */
-static double forgenet_buffers(walk *w, double (*measure)(walk *w))
-{
-    if (measure == convolutional)
-        return 1 + (natural(w, "batch_normalize", 0) ||
-                    !ef_equal(fn_section_text(w->section, "activation", ""), "linear"));
-    if (measure == maxpool)
-        return 2;
-    if (ef_equal(w->section->name, "yolo"))
-        return 0;
-    bool plain = measure == route || measure == shortcut || measure == upsample ||
-                 ef_equal(w->section->name, "dropout");
-    return plain ? 1 : NAN;
-}
-
-/* forgenet's layers share their gradients' memory, so only those that are needed at one time count. */
-static double most_live_floats(const walk *w, const fn_sections *cfg)
-{
-    double *ending = ef_alloc(w->arena, cfg->count + 1, sizeof *ending), live = 0, most = 0;
-    for (size_t i = 1; i < w->result->known; i++) {
-        if (!ef_equal(cfg->items[i].name, "yolo")) {
-            bool is_head = i + 1 < cfg->count && ef_equal(cfg->items[i + 1].name, "yolo");
-            double count = count_of(w->result->outputs[i]);
-            ending[is_head ? cfg->count : w->last_readers[i] ? w->last_readers[i] : i + 1] += count;
-            live += count;
-        }
-        most = fmax(most, live);
-        live -= ending[i];
-    }
-    return most;
-}
-
 static bool measure_layer(walk *w)
 {
     size_t k = 0;
@@ -348,14 +307,18 @@ static bool measure_layer(walk *w)
     w->result->foreign = k == EF_COUNT(kinds);
     if (w->result->foreign)
         return false;
-    double buffers = kinds[k].measure ? kinds[k].measure(w) : kinds[k].buffers, count = count_of(w->out);
+    fn_layer_facts *facts = &w->result->layers[w->index];
+    facts->kind = kinds[k].name;
+    double weights_before = w->weights;
+    double buffers = kinds[k].measure ? kinds[k].measure(w) : kinds[k].buffers,
+           count = fn_extent_count(w->out);
     if (!w->result->misfit && (w->out.width < 1 || w->out.height < 1 || w->out.channels < 1))
         w->result->misfit = ef_format(w->arena, "leaves nothing of its %.0f x %.0f x %.0f input", w->in.width,
                                       w->in.height, w->in.channels);
     else if (!w->result->misfit && count > INT_MAX)
         w->result->misfit = "has more outputs than Darknet can count";
     w->floats += buffers * count;
-    w->forgenet_floats += forgenet_buffers(w, kinds[k].measure) * count;
+    facts->weights = w->weights - weights_before;
     return !w->result->misfit;
 }
 
@@ -364,20 +327,19 @@ static fn_extent input_of(fn_section *net)
     fn_extent image = {fn_section_int(net, "width", 0, 0, INT_MAX),
                        fn_section_int(net, "height", 0, 0, INT_MAX),
                        fn_section_int(net, "channels", 0, 0, INT_MAX), 1};
-    return count_of(image) > 0 ? image : flat(fn_section_int(net, "inputs", 0, 0, INT_MAX));
+    return fn_extent_count(image) > 0 ? image : flat(fn_section_int(net, "inputs", 0, 0, INT_MAX));
 }
 
 static fn_footprint measure(ef_arena *arena, fn_sections *cfg, fn_extent input)
 {
     fn_footprint result = {.outputs = ef_alloc(arena, cfg->count, sizeof *result.outputs)};
-    if (count_of(input) < 1) {
+    if (fn_extent_count(input) < 1) {
         result.misfit = "needs width, height and channels, or inputs";
         return result;
     }
     /* The input is on the GPU twice: as it was loaded, and as the first layer reads it. */
-    walk w = {.arena = arena, .result = &result, .out = input, .floats = 2 * count_of(input)};
-    w.forgenet_floats = w.floats;
-    w.last_readers = ef_alloc(arena, cfg->count, sizeof *w.last_readers);
+    walk w = {.arena = arena, .result = &result, .out = input, .floats = 2 * fn_extent_count(input)};
+    result.layers = ef_alloc(arena, cfg->count, sizeof *result.layers);
     result.outputs[0] = input;
     for (w.index = 1; w.index < cfg->count; w.index++) {
         w.section = &cfg->items[w.index];
@@ -392,13 +354,6 @@ static fn_footprint measure(ef_arena *arena, fn_sections *cfg, fn_extent input)
     result.darknet.per_image = floats * positive(&w, "time_steps", 1) * sizeof(float);
     /* Each weight has its update, a copy of both in halves, and with Adam two moments. */
     result.darknet.of_weights = w.weights * (natural(&w, "adam", 0) ? 5 : 3) * sizeof(float);
-    if (!isnan(w.forgenet_floats)) {
-        result.forgenet.per_image =
-            (w.forgenet_floats + most_live_floats(&w, cfg) + w.workspace) * sizeof(float);
-        /* Each weight has its gradient and its velocity, and with ema_alpha its average. */
-        int copies = fn_section_float(w.section, "ema_alpha", 0, 0, 1) > 0 ? 4 : 3;
-        result.forgenet.of_weights = w.weights * copies * sizeof(float);
-    }
     return result;
 }
 

@@ -16,15 +16,16 @@ static bool choose_gpu(cli *c, ef_project *project, const char *in_log, ef_job_g
         ef_capabilities capabilities;
         if (!ef_gpu_lookup(c->arena, project->catalog, c->options.gpus.items[i], &capabilities, &c->error))
             return false;
-        consider_gpu(chosen, ef_job_gpu_named(c->arena, c->options.gpus.items[i]));
+        consider_gpu(chosen, ef_job_gpu_named(c->arena, c->options.gpus.items[i], capabilities.items[0]));
     }
     if (!chosen->name && in_log)
-        *chosen = ef_job_gpu_named(c->arena, in_log);
+        *chosen = ef_job_gpu_named(c->arena, in_log, 0);
     const ef_gpus *here = chosen->name ? NULL : &ef_project_graphics(project)->gpus;
     for (size_t i = 0; here && i < here->count; i++) {
         const ef_gpu *gpu = &here->items[i];
-        consider_gpu(chosen, gpu->memory ? (ef_job_gpu){gpu->name, (double)gpu->memory, (double)gpu->memory}
-                                         : ef_job_gpu_named(c->arena, gpu->name));
+        double memory = (double)gpu->memory;
+        consider_gpu(chosen, memory > 0 ? (ef_job_gpu){gpu->name, memory, memory, gpu->capability}
+                                        : ef_job_gpu_named(c->arena, gpu->name, gpu->capability));
     }
     return true;
 }
@@ -55,14 +56,17 @@ static void describe_network(cli *c, cli_sheet *sheet, const ef_job *job)
     add_number(sheet->json, "gpu_memory_bytes", job->gpu.most);
     add_number(sheet->json, "estimated_memory_bytes", job->memory);
     add_number(sheet->json, "estimated_forgenet_memory_bytes", job->forgenet_memory);
+    add_number(sheet->json, "estimated_forgenet_16_bit_memory_bytes", job->forgenet_16_bit_memory);
     add_number(sheet->json, "fitting_subdivisions", job->fitting_subdivisions);
     if (job->memory > 0)
         cli_add_row(
             c, sheet, "memory",
             ef_format(c->arena, "an estimated %.1f GiB in Darknet%s%s", job->memory / EF_GIBIBYTE,
-                      job->forgenet_memory > 0 ? ef_format(c->arena, " and %.1f GiB in forgenet",
-                                                           job->forgenet_memory / EF_GIBIBYTE)
-                                               : "",
+                      job->forgenet_memory > 0
+                          ? ef_format(c->arena, " and %.1f GiB in forgenet (%.1f with 16-bit tensors)",
+                                      job->forgenet_memory / EF_GIBIBYTE,
+                                      job->forgenet_16_bit_memory / EF_GIBIBYTE)
+                          : "",
                       job->largest_input.width > input->width
                           ? ef_format(c->arena, ", at %.0f x %.0f, the largest input with the random setting",
                                       job->largest_input.width, job->largest_input.height)

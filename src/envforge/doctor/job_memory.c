@@ -21,10 +21,10 @@ static double size_in(ef_arena *arena, const char *name)
     return 0;
 }
 
-ef_job_gpu ef_job_gpu_named(ef_arena *arena, const char *name)
+ef_job_gpu ef_job_gpu_named(ef_arena *arena, const char *name, int capability)
 {
     double stated = size_in(arena, name);
-    ef_job_gpu gpu = {name, stated, stated};
+    ef_job_gpu gpu = {name, stated, stated, capability};
     if (stated == 0) {
         ef_gpu_memory known = ef_gpu_memory_of(arena, name);
         gpu.least = known.least * EF_GIBIBYTE;
@@ -65,6 +65,21 @@ static void note_common_sizes(const ef_checker *c, const fn_footprint *footprint
                                  : "this machine has no GPU");
 }
 
+/* forgenet's tensors have 16 bits by default from capability 8.0, and on request from 7.0. */
+static const char *forgenet_need_if_it_fits(ef_arena *arena, const ef_job *job)
+{
+    double usable = usable_share * job->gpu.most;
+    int capability = job->gpu.capability;
+    if (job->forgenet_memory == 0)
+        return NULL;
+    if (job->forgenet_memory <= usable)
+        return ef_format(arena, "%.1f GiB", job->forgenet_memory / EF_GIBIBYTE);
+    if (job->forgenet_16_bit_memory > usable || capability < 70)
+        return NULL;
+    return ef_format(arena, "%.1f GiB with cuDNN 9%s", job->forgenet_16_bit_memory / EF_GIBIBYTE,
+                     capability < 80 ? " and -precision fp16" : "");
+}
+
 static void report_shortage(const ef_checker *c, const fn_footprint *footprint)
 {
     ef_arena *arena = c->arena;
@@ -80,9 +95,9 @@ static void report_shortage(const ef_checker *c, const fn_footprint *footprint)
                         "smaller network",
                         job->batch, fn_training_bytes(&footprint->darknet, 1) / EF_GIBIBYTE,
                         grows ? "set random=0, " : "");
-    if (job->forgenet_memory > 0 && job->forgenet_memory <= usable_share * job->gpu.most)
-        fix = ef_format(arena, "%s; forgenet needs only about %.1f GiB, so it fits without that change", fix,
-                        job->forgenet_memory / EF_GIBIBYTE);
+    const char *need = forgenet_need_if_it_fits(arena, job);
+    if (need)
+        fix = ef_format(arena, "%s; forgenet needs only about %s, so it fits without that change", fix, need);
     ef_finding *finding = ef_job_finding(
         c, EF_CAUSE_OUT_OF_MEMORY, false,
         ef_format(arena, "Darknet needs an estimated %.1f GiB to train this, and %s has %s%.1f GiB",
@@ -116,9 +131,13 @@ void ef_check_memory(const ef_checker *c)
         return;
     }
     job->largest_input = footprint.outputs[0];
-    job->memory = fn_training_bytes(&footprint.darknet, job->batch / job->subdivisions);
-    if (footprint.forgenet.per_image > 0)
-        job->forgenet_memory = fn_training_bytes(&footprint.forgenet, job->batch / job->subdivisions);
+    int mini_batch = job->batch / job->subdivisions;
+    job->memory = fn_training_bytes(&footprint.darknet, mini_batch);
+    fn_memory_need in_floats, in_halves;
+    if (ef_estimate_forgenet(c->arena, &job->cfg, &footprint, &in_floats, &in_halves)) {
+        job->forgenet_memory = fn_training_bytes(&in_floats, mini_batch);
+        job->forgenet_16_bit_memory = fn_training_bytes(&in_halves, mini_batch);
+    }
     if (job->gpu.most == 0) {
         note_common_sizes(c, &footprint);
         return;

@@ -32,4 +32,8 @@ void ef_check_data(const ef_checker *c, fn_section *data_file);
 /* Checks a data set in a format that any trainer may read. It fails if there is nothing to read. */
 bool ef_check_collection(const ef_checker *c, ef_error *err);
 
+/* `shapes` must cover the whole cfg. Returns false if forgenet lacks one of its kinds of layer. */
+bool ef_estimate_forgenet(ef_arena *arena, fn_sections *cfg, const fn_footprint *shapes,
+                          fn_memory_need *in_floats, fn_memory_need *in_halves);
+
 #endif
