@@ -4,6 +4,7 @@
 #include "forgenet/detect/head.h"
 #include "forgenet/detect/nms.h"
 #include "forgenet/detect/score.h"
+#include "forgenet/random.h"
 
 #define OBJECTS(...)                                                                                         \
     (&(fn_objects){(fn_object[]){__VA_ARGS__},                                                               \
@@ -62,6 +63,33 @@ static void test_only_a_kept_box_of_the_same_class_suppresses(void **state)
     assert_int_equal(found->count, 3);
     for (int i = 0; i < 3; i++)
         assert_near(found->items[i].score, kept[i], 0);
+}
+
+/* The boxes are in order of class and score. They have all sizes, and some lie beyond the image. */
+static void test_suppression_agrees_with_comparing_every_pair(void **state)
+{
+    enum { COUNT = 3000 };
+    fn_random random = {1};
+    fn_objects found = {0}, expected = {0};
+    for (int i = 0; i < COUNT; i++) {
+        float size = expf(fn_random_between(&random, -4, 0.5f));
+        fn_object object = {.class_id = 3 * i / COUNT, .score = 1 - (float)i / COUNT};
+        object.box.x = fn_random_between(&random, -0.1f, 1.1f);
+        object.box.y = fn_random_between(&random, -0.1f, 1.1f);
+        object.box.w = size;
+        object.box.h = size * fn_random_between(&random, 0.5f, 2);
+        EF_PUSH(*state, &found, object);
+        bool covered = false;
+        for (size_t k = 0; k < expected.count; k++)
+            covered |= expected.items[k].class_id == object.class_id &&
+                       fn_box_iou(expected.items[k].box, object.box) > 0.1f;
+        if (!covered)
+            EF_PUSH(*state, &expected, object);
+    }
+    fn_suppress(&found, (fn_nms){0}, 0.1f);
+    assert_int_equal(found.count, expected.count);
+    for (size_t i = 0; i < expected.count; i++)
+        assert_near(found.items[i].score, expected.items[i].score, 0);
 }
 
 /* Class 0 ranks right, repeated, missed, right, right against four true boxes. The precisions at the hits
@@ -143,6 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNIT(test_decoding),
         UNIT(test_only_a_kept_box_of_the_same_class_suppresses),
+        UNIT(test_suppression_agrees_with_comparing_every_pair),
         UNIT(test_map),
         UNIT(test_map_at_recall_points),
         UNIT(test_map_at_other_thresholds),
