@@ -41,6 +41,25 @@ def test_a_yolo_set_with_a_few_backgrounds_is_sound(job, data):
     assert found["train"] == found["valid"] == {"images": 4, "objects": 3}
 
 
+def test_copies_in_two_sets_get_a_note(job):
+    assert "train and val share 4 images" in examine(job, "set")
+    for i in range(4):
+        (job.folder / f"set/valid/images/{i}.png").write_bytes(png(4 + i))
+    assert "share" not in examine(job, "set")
+
+
+def test_a_format_that_needs_opencv_gets_a_note(job):
+    (job.folder / "set/train/images/9.tif").write_bytes(b"II*\0" + bytes(60))
+    assert "9.tif is TIFF, which only a forgenet with OpenCV reads" in examine(job, "set")
+
+
+def test_lists_that_share_images_get_a_note(job):
+    first = (job.folder / "train.txt").read_text().splitlines()[0]
+    (job.folder / "valid.txt").write_text(first + "\n")
+    (job.folder / "obj.data").write_text("classes=1\ntrain=train.txt\nvalid=valid.txt\nbackup=.\n")
+    assert "train also lists 1 of the 1 valid images" in examine(job, "obj.data")
+
+
 def test_images_in_no_set_count_as_import_counts_them(job):
     (job.folder / "set/data.yaml").write_text("names: [a]\n")
     (job.folder / "set/valid").rename(job.folder / "set/more")

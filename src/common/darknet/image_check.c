@@ -78,6 +78,20 @@ static fn_size size_in_header(const ef_mapping *file)
     return sound ? (fn_size){(int)width, (int)height} : (fn_size){0};
 }
 
+static bool is_binary_pnm(const ef_mapping *file)
+{
+    return file->size > 2 && (has_at(file, 0, "P5") || has_at(file, 0, "P6"));
+}
+
+static const char *format_for_opencv(const ef_mapping *file)
+{
+    if ((has_at(file, 0, "II") && has_at(file, 2, "*")) || (has_at(file, 0, "MM") && has_at(file, 3, "*")))
+        return "TIFF";
+    if (file->size > 2 && has_at(file, 0, "P") && file->bytes[1] >= '1' && file->bytes[1] <= '7')
+        return is_binary_pnm(file) ? NULL : "PBM, PAM or PNM as text";
+    return has_at(file, 0, "GIF8") ? "GIF" : has_at(file, 4, "jP  ") ? "JPEG 2000" : NULL;
+}
+
 static const char *other_format_fault(const ef_mapping *file)
 {
     if (!file->size)
@@ -90,11 +104,17 @@ static const char *other_format_fault(const ef_mapping *file)
         return "is HEIC, AVIF or a video, which Darknet does not read";
     if (has_at(file, 0, "version https://git-lfs"))
         return "is a pointer of Git LFS, and not the image";
-    bool is_tiff =
-        (has_at(file, 0, "II") && has_at(file, 2, "*")) || (has_at(file, 0, "MM") && has_at(file, 3, "*"));
-    bool is_netpbm = file->size > 2 && has_at(file, 0, "P") && file->bytes[1] >= '1' && file->bytes[1] <= '7';
-    return is_tiff || is_netpbm || has_at(file, 0, "GIF8") || has_at(file, 4, "jP  ") ? NULL
-                                                                                      : "is not an image";
+    return is_binary_pnm(file) || format_for_opencv(file) ? NULL : "is not an image";
+}
+
+/* Compressed data differ everywhere, so a stretch in the middle tells files apart. */
+static uint64_t fingerprint_of(const ef_mapping *file)
+{
+    enum { STRETCH = 256 };
+    uint64_t hash = file->size;
+    for (size_t i = file->size / 2; i < file->size && i < file->size / 2 + STRETCH; i++)
+        hash = (hash ^ (unsigned char)file->bytes[i]) * 0x100000001B3U;
+    return hash;
 }
 
 static fn_image_verdict judge(const ef_mapping *file, uint64_t *bytes_left)
@@ -105,16 +125,23 @@ static fn_image_verdict judge(const ef_mapping *file, uint64_t *bytes_left)
         if (bytes_left && deeply)
             *bytes_left -= file->size;
         fn_jpeg jpeg = fn_jpeg_inspect(bytes, file->size, deeply);
-        return (fn_image_verdict){
-            jpeg.damage, true, {jpeg.width, jpeg.height}, fn_orientation_from_exif(jpeg.orientation)};
+        return (fn_image_verdict){.fault = jpeg.damage,
+                                  .is_jpeg_or_png = true,
+                                  .size = {jpeg.width, jpeg.height},
+                                  .orientation = fn_orientation_from_exif(jpeg.orientation)};
     }
-    fn_orientation orientation = fn_orientation_from_exif(fn_chunk_orientation(bytes, file->size));
-    if (!has_at(file, 0, png_start))
-        return (fn_image_verdict){other_format_fault(file), false, size_in_header(file), orientation};
-    /* The whole file is searched only when something follows the image. */
-    bool whole = has_at(file, file->size - strlen(png_end), png_end) ||
-                 ef_find_bytes(file->bytes, file->size, png_end);
-    return (fn_image_verdict){whole ? NULL : cut_short, true, size_in_header(file), orientation};
+    fn_image_verdict verdict = {.is_jpeg_or_png = has_at(file, 0, png_start),
+                                .size = size_in_header(file),
+                                .orientation =
+                                    fn_orientation_from_exif(fn_chunk_orientation(bytes, file->size)),
+                                .needs_opencv = format_for_opencv(file)};
+    /* A whole PNG file is searched only when something follows the image. */
+    if (!verdict.is_jpeg_or_png)
+        verdict.fault = other_format_fault(file);
+    else if (!has_at(file, file->size - strlen(png_end), png_end) &&
+             !ef_find_bytes(file->bytes, file->size, png_end))
+        verdict.fault = cut_short;
+    return verdict;
 }
 
 fn_image_verdict fn_judge_image(const char *path, uint64_t *bytes_left)
@@ -122,9 +149,11 @@ fn_image_verdict fn_judge_image(const char *path, uint64_t *bytes_left)
     ef_arena *scratch = ef_arena_new();
     ef_mapping file;
     ef_error err;
-    fn_image_verdict verdict = ef_map_file(scratch, path, &file, &err)
-                                   ? judge(&file, bytes_left)
-                                   : (fn_image_verdict){.fault = "cannot be opened"};
+    fn_image_verdict verdict = {.fault = "cannot be opened"};
+    if (ef_map_file(scratch, path, &file, &err)) {
+        verdict = judge(&file, bytes_left);
+        verdict.fingerprint = fingerprint_of(&file);
+    }
     ef_arena_free(scratch);
     return verdict;
 }

@@ -25,6 +25,8 @@ typedef struct {
     bool is_jpeg_or_png; /* every build of forgenet decodes these two */
     fn_size size;        /* as stored; 0 unless the file is JPEG, PNG, WebP or BMP */
     fn_orientation orientation;
+    const char *needs_opencv; /* the name of the format, if forgenet reads it only through OpenCV */
+    uint64_t fingerprint; /* of the length and a few bytes; copies agree in it, and other files seldom do */
 } fn_image_verdict;
 
 /* Most formats are judged by their first and last bytes. The pixel data of a JPEG is read too, as long as the

@@ -67,6 +67,8 @@ static bool measure(fn_collection *collection, fn_picture *picture, fn_orientati
 {
     fn_image_verdict verdict = fn_judge_image(picture->path, &collection->request.bytes_to_check);
     *orientation = verdict.orientation;
+    picture->needs_opencv = verdict.needs_opencv;
+    picture->fingerprint = verdict.fingerprint;
     picture->real_size = swapped(verdict.size, orientation->swap);
     if (collection->request.measure && (verdict.fault || !verdict.is_jpeg_or_png))
         return collection->request.measure(picture->path, &picture->real_size, err);
@@ -89,6 +91,7 @@ size_t fn_collection_add_picture(fn_collection *collection, const char *image, c
     fn_picture picture = {.path = image, .annotated_in = path, .name = ef_copy(collection->arena, name)};
     fn_orientation orientation;
     if (!measure(collection, &picture, &orientation, &cause)) {
+        collection->has_broken_image = true;
         fn_problems_note(&collection->problems, FN_NO_IMAGE, path, line, &cause);
         return 0;
     }

@@ -8,29 +8,6 @@
 #include "dataset/readers.h"
 #include "os/os.h"
 
-const char *const fn_set_names[FN_SET_COUNT] = {"train", "val", "trainval", "test"};
-
-unsigned fn_set_named_in(const fn_collection *collection, const char *path)
-{
-    static const struct {
-        const char *word;
-        fn_set set;
-    } names[] = {{"train", FN_TRAIN},       {"training", FN_TRAIN}, {"val", FN_VAL},
-                 {"valid", FN_VAL},         {"validation", FN_VAL}, {"eval", FN_VAL},
-                 {"trainval", FN_TRAINVAL}, {"test", FN_TEST},      {"testing", FN_TEST}};
-    ef_arena *scratch = ef_arena_new();
-    if (ef_starts_with(path, collection->root))
-        path += strlen(collection->root);
-    ef_strings words = ef_split(scratch, ef_lower(scratch, path), "/\\._- 0123456789");
-    unsigned bit = 0;
-    for (size_t i = 0; i < words.count; i++)
-        for (size_t k = 0; k < EF_COUNT(names); k++)
-            if (ef_equal(words.items[i], names[k].word))
-                bit = 1U << names[k].set;
-    ef_arena_free(scratch);
-    return bit;
-}
-
 const char *fn_collection_find_image(fn_collection *collection, const char *name, const char *annotation_path)
 {
     const char *image = fn_tree_find_image(collection->arena, &collection->tree, name, annotation_path);
@@ -99,58 +76,14 @@ static bool find_files(fn_collection *collection, ef_error *err)
     return true;
 }
 
-/* COCO itself has captions and key points of the same images beside its instances_ files. */
-static bool is_for_another_task(const char *path)
-{
-    static const char *const tasks[] = {"captions_", "person_keypoints_", "image_info_",
-                                        "labels_",   "panoptic_",         "stuff_"};
-    for (size_t i = 0; i < EF_COUNT(tasks); i++)
-        if (ef_starts_with(ef_path_name(path), tasks[i]))
-            return true;
-    return false;
-}
-
-static void read_json_files(fn_collection *collection)
-{
-    const ef_strings *files = &collection->tree.files.json;
-    bool has_instances = false;
-    for (size_t i = 0; i < files->count; i++)
-        has_instances |= ef_starts_with(ef_path_name(files->items[i]), "instances");
-    ef_strings labelme = {0};
-    for (size_t i = 0; i < files->count; i++)
-        if (!(has_instances && is_for_another_task(files->items[i])) &&
-            fn_coco_read(collection, files->items[i]))
-            EF_PUSH(collection->arena, &labelme, files->items[i]);
-    if (collection->pictures.count)
-        return;
-    for (size_t i = 0; i < labelme.count; i++)
-        fn_labelme_read(collection, labelme.items[i]);
-}
-
-/* A YOLO set often keeps a few files of the format that it was converted from. The reader that finds
- * clearly more images has the data set. */
-static void read_annotations(fn_collection *collection)
-{
-    fn_collection yolo = *collection;
-    fn_xml_files_read(collection);
-    if (!collection->pictures.count)
-        read_json_files(collection);
-    size_t found = collection->pictures.count;
-    if (found && 2 * found >= collection->tree.files.texts.count)
-        return;
-    fn_yolo_read(&yolo);
-    if (yolo.format &&
-        (!found || (yolo.pictures.count > 2 * found && yolo.tally.boxes > collection->tally.boxes)))
-        if (yolo.tally.boxes || (!collection->format && !collection->problems.kept.count))
-            *collection = yolo;
-}
-
 static bool refuse_source(const fn_collection *collection, ef_error *err)
 {
     const char *source = collection->request.source;
     if (!collection->pictures.count && collection->problems.counts[FN_NO_IMAGE]) {
         ef_fail(err, EF_BAD_INPUT, "none of the images that %s annotates can be used: %s", source,
                 collection->problems.kept.items[0].message);
+        if (collection->has_broken_image)
+            return ef_hint(err, "%s", collection->problems.kept.items[0].hint);
         return ef_hint(err,
                        "put the images below the same folder, or give `forgenet import` their place with "
                        "-images FOLDER%s",
@@ -187,7 +120,8 @@ bool fn_collection_read(const fn_collection_request *request, fn_collection *col
         (fn_collection){.arena = request->arena, .request = *request, .problems = request->problems};
     if (!find_files(collection, err))
         return false;
-    read_annotations(collection);
+    fn_collection_survey_folders(collection);
+    fn_collection_read_annotations(collection);
     fn_collection_finish(collection);
     return (collection->classes.count && collection->tally.boxes) || count_faults(&collection->problems) ||
            refuse_source(collection, err);

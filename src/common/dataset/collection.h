@@ -20,6 +20,8 @@ typedef struct {
     fn_orientation orientation;      /* what its annotations still need to become upright */
     unsigned sets;                   /* a bit for each fn_set */
     bool lacks_label_file;
+    const char *needs_opencv; /* these two are as in fn_image_verdict */
+    uint64_t fingerprint;
     fn_objects objects, difficult; /* difficult ones are neither trained on nor scored */
 } fn_picture;
 
@@ -40,6 +42,7 @@ typedef struct {
     fn_problems problems;    /* with `arena` and `keep` */
     uint64_t bytes_to_check; /* for fn_judge_image */
     fn_letter_case letter_case;
+    bool separates_sets; /* or else images that are both trained on and scored only get a note */
     /* Decodes an image that is not a whole JPEG or PNG file. With NULL, its header alone is judged. */
     bool (*measure)(const char *path, fn_size *size, ef_error *err);
 } fn_collection_request;
@@ -53,9 +56,12 @@ typedef struct {
     fn_problems problems;
     EF_LIST(fn_picture) pictures;
     EF_LIST(fn_class) classes; /* those that have a box; for YOLO, all that are named */
+    ef_strings notes;          /* on choices that the source forced, which the user should hear of */
 
     /* The readers' own. */
     fn_table class_numbers;
+    fn_table outer_sets; /* for the name of a folder of images, the sets that hold such a folder */
+    bool has_broken_image, has_stated_places;
     fn_convention convention;
     fn_convention_tally tally;
     size_t fractions, outside;        /* boxes with no number above 1, and boxes wholly outside their image */
@@ -74,8 +80,12 @@ bool fn_spoils_collection(fn_problem_kind kind);
 /* Fails with the first such problem. */
 bool fn_collection_check(const fn_collection *collection, ef_error *err);
 
-/* Returns the bit of the last set that a word of the path names, such as `valid` or `train2017`, or 0. */
+/* Returns the bit of the last set that a word of the path names, such as `valid` or `train2017`, or 0. A
+ * folder that several sets have, as for the class `train`, names none. */
 unsigned fn_set_named_in(const fn_collection *collection, const char *path);
+
+/* The bits of all sets that have a picture. */
+unsigned fn_named_sets(const fn_collection *collection);
 
 /* fn_tree_find_image, except that train/1.png never stands in for a missing val/1.png. */
 const char *fn_collection_find_image(fn_collection *collection, const char *name,

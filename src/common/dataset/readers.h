@@ -5,6 +5,12 @@
 #include "dataset/collection.h"
 #include "dataset/xml.h"
 
+/* Must come before fn_set_named_in, once the tree has its images. */
+void fn_collection_survey_folders(fn_collection *collection);
+
+/* Calls the readers below, and keeps what one of them found. */
+void fn_collection_read_annotations(fn_collection *collection);
+
 /* Each reader ignores a file of another format, and notes a damaged one as a problem. */
 void fn_xml_files_read(fn_collection *collection);
 void fn_yolo_read(fn_collection *collection);
@@ -62,8 +68,13 @@ size_t fn_collection_add_own_picture(fn_collection *collection, const char *name
 fn_table fn_set_lists_read(fn_collection *collection, const ef_strings *files);
 unsigned fn_listed_sets(const fn_table *lists, const char *path);
 
-/* Leaves one picture for each image of a set, and finds a training set if only the held-out one is named. */
+/* Leaves one picture for each image of a set, and completes sets that are only half named. */
 void fn_collection_settle_sets(fn_collection *collection);
+
+/* Notes the images that are both trained on and scored, and on request leaves each in one set. */
+void fn_collection_separate_sets(fn_collection *collection);
+
+bool fn_are_copies(const fn_picture *one, const fn_picture *other);
 
 /* Returns the class's name as it fits on one line of a .names file, and notes one that is not UTF-8. */
 const char *fn_class_name(fn_collection *collection, const char *name, const char *path, size_t line);

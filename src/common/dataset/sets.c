@@ -5,16 +5,16 @@
 #include "darknet/dataset.h"
 #include "darknet/lines.h"
 #include "dataset/readers.h"
-#include "os/os.h"
 
 /* Formats round a box differently, and count pixels from 0 or from 1. */
 #define PIXELS_OF_ROUNDING 2
 
-/* Lists such as cat_train.txt are for classifiers, and are left out. */
+/* In ImageSets, lists such as cat_train.txt are for classifiers, and are left out. */
 static void read_list(fn_collection *collection, ef_arena *scratch, const char *path, fn_table *sets)
 {
     const char *name = fn_stem(scratch, path);
-    unsigned bit = strchr(name, '_') ? 0 : fn_set_named_in(collection, name);
+    bool is_for_a_class = strchr(name, '_') && strstr(ef_lower(scratch, path), "imagesets/");
+    unsigned bit = is_for_a_class ? 0 : fn_set_named_in(collection, name);
     ef_strings lines = {0};
     ef_error cause;
     if (bit && !fn_read_lines(scratch, path, FN_MAX_LIST_BYTES, &lines, &cause))
@@ -189,15 +189,24 @@ static void drop_repeats(fn_collection *collection)
     ef_arena_free(scratch);
 }
 
-static bool same_content(const char *first, const char *second)
+unsigned fn_named_sets(const fn_collection *collection)
 {
-    ef_arena *scratch = ef_arena_new();
-    ef_mapping a, b;
-    ef_error ignored;
-    bool same = ef_map_file(scratch, first, &a, &ignored) && ef_map_file(scratch, second, &b, &ignored) &&
-                a.size == b.size && memcmp(a.bytes, b.bytes, a.size) == 0;
-    ef_arena_free(scratch);
-    return same;
+    unsigned named = 0;
+    for (size_t i = 0; i < collection->pictures.count; i++)
+        named |= collection->pictures.items[i].sets;
+    return named;
+}
+
+/* trainval is train and val together, so an image that is only there belongs to the one that is not named, or
+ * else to train. */
+static void share_out_trainval(fn_collection *collection)
+{
+    unsigned named = fn_named_sets(collection), halves = 1U << FN_TRAIN | 1U << FN_VAL;
+    for (size_t i = 0; named & halves && i < collection->pictures.count; i++) {
+        fn_picture *picture = &collection->pictures.items[i];
+        if (picture->sets == 1U << FN_TRAINVAL)
+            picture->sets |= 1U << (named & 1U << FN_VAL ? FN_TRAIN : FN_VAL);
+    }
 }
 
 /* People often move or copy a few images into a folder for validation, and leave the rest where they were. */
@@ -205,9 +214,7 @@ static void train_on_the_rest(fn_collection *collection)
 {
     fn_picture *pictures = collection->pictures.items;
     size_t count = collection->pictures.count;
-    unsigned named = 0;
-    for (size_t i = 0; i < count; i++)
-        named |= pictures[i].sets;
+    unsigned named = fn_named_sets(collection);
     if (!(named & 1U << FN_VAL) || named & (1U << FN_TRAIN | 1U << FN_TRAINVAL))
         return;
     ef_arena *scratch = ef_arena_new();
@@ -217,7 +224,7 @@ static void train_on_the_rest(fn_collection *collection)
             *fn_table_at(scratch, &held_out, ef_path_name(pictures[i].path)) = i + 1;
     for (size_t i = 0; i < count; i++) {
         size_t twin = fn_table_get(&held_out, ef_path_name(pictures[i].path));
-        if (!pictures[i].sets && !(twin && same_content(pictures[twin - 1].path, pictures[i].path)))
+        if (!pictures[i].sets && !(twin && fn_are_copies(&pictures[twin - 1], &pictures[i])))
             pictures[i].sets = 1U << FN_TRAIN;
     }
     ef_arena_free(scratch);
@@ -227,5 +234,7 @@ void fn_collection_settle_sets(fn_collection *collection)
 {
     drop_namesakes(collection);
     drop_repeats(collection);
+    share_out_trainval(collection);
     train_on_the_rest(collection);
+    fn_collection_separate_sets(collection);
 }

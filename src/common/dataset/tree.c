@@ -25,11 +25,17 @@ static void add_link(ef_arena *arena, fn_tree *tree, fn_table *table, const char
     *first = tree->links.count;
 }
 
-static void add_file(ef_arena *arena, ef_arena *scratch, fn_tree *tree, const char *path)
+bool fn_is_image_name(ef_arena *arena, const char *path)
 {
     /* The last three are listed so that their labels are not lost without a word. */
     static const char *image_endings[] = {".jpg", ".jpeg", ".jfif", ".jpe",  ".mpo",  ".png",  ".bmp", ".ppm",
                                           ".pgm", ".tif",  ".tiff", ".webp", ".avif", ".heic", ".heif"};
+    const char *ending = strrchr(ef_lower(arena, path), '.');
+    return ending && ef_contains(&EF_STRINGS(image_endings), ending);
+}
+
+static void add_file(ef_arena *arena, ef_arena *scratch, fn_tree *tree, const char *path)
+{
     static const char *name_files[] = {"classes.txt", "_darknet.labels"};
     fn_annotation_files *files = &tree->files;
     const char *lower = ef_lower(scratch, path), *ending = strrchr(lower, '.');
@@ -47,7 +53,7 @@ static void add_file(ef_arena *arena, ef_arena *scratch, fn_tree *tree, const ch
             EF_PUSH(arena, &files->lists, ef_copy(arena, path));
         else
             EF_PUSH(arena, &files->texts, ef_copy(arena, path));
-    } else if (ending && ef_contains(&EF_STRINGS(image_endings), ending)) {
+    } else if (fn_is_image_name(scratch, path)) {
         EF_PUSH(arena, &tree->images, ef_copy(arena, path));
         add_link(arena, tree, &tree->by_stem, fn_stem(scratch, path), tree->images.count);
     }

@@ -37,6 +37,8 @@ const char *fn_tree_find_image(ef_arena *arena, fn_tree *tree, const char *name,
 const char *fn_tree_find_own_image(ef_arena *arena, fn_tree *tree, const char *name,
                                    const char *annotation_path);
 
+bool fn_is_image_name(ef_arena *arena, const char *path);
+
 /* The file's name without folders or ending, in lower case. */
 char *fn_stem(ef_arena *arena, const char *path);
 

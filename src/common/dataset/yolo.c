@@ -8,76 +8,18 @@
 #include "darknet/lines.h"
 #include "dataset/data_yaml.h"
 #include "dataset/readers.h"
+#include "dataset/yolo_labels.h"
 #include "os/os.h"
-
-enum { BOX_FIELDS = 5, LEAST_OUTLINE_FIELDS = 7 };
 
 typedef struct {
     fn_collection *collection;
     const char *path; /* of the file that names the classes */
     fn_data_yaml data;
-    fn_table seen;
+    fn_label_reader labels;
+    fn_table seen;             /* 1 plus the index of an image's picture, or SIZE_MAX if it has none */
     fn_table paired;           /* 1 plus the index of an image's label file among the tree's texts */
     size_t images, unlabelled; /* of the set that is being read */
 } reader;
-
-/* Gives the centre and size of a line's box, or of the box around its outline. */
-static bool parse_box(const reader *yolo, const ef_strings *words, double numbers[4], ef_error *cause)
-{
-    bool outline = !yolo->data.has_key_points && words->count >= LEAST_OUTLINE_FIELDS && words->count % 2;
-    bool ok =
-        outline || words->count == BOX_FIELDS || (yolo->data.has_key_points && words->count > BOX_FIELDS);
-    double corners[4] = FN_NO_POINTS, x = 0, y = 0, largest = 0;
-    for (size_t i = 1; ok && i < (outline ? words->count : BOX_FIELDS); i += 2) {
-        ok = fn_parse_number(words->items[i], &x) && fn_parse_number(words->items[i + 1], &y);
-        fn_enclose(corners, x, y);
-        largest = fmax(largest, fmax(x, y));
-        if (!outline)
-            memcpy(numbers + i - 1, (double[]){x, y}, 2 * sizeof *numbers);
-    }
-    for (int i = 0; outline && i < 2; i++) {
-        numbers[i] = (corners[i] + corners[i + 2]) / 2;
-        numbers[i + 2] = corners[i + 2] - corners[i];
-    }
-    if (!ok) {
-        ef_fail(cause, EF_BAD_INPUT, "the line is neither a box of five numbers nor an outline");
-        return ef_hint(cause, "write `class x y width height` or `class x1 y1 x2 y2 x3 y3 ...`, with a point "
-                              "for decimals and no score");
-    }
-    if (largest <= 2)
-        return true;
-    ef_fail(cause, EF_BAD_INPUT, "the number %g seems to be in pixels", largest);
-    return ef_hint(cause, "YOLO's numbers are fractions of the image's width and height, from 0 to 1");
-}
-
-static void read_labels(const reader *yolo, ef_arena *scratch, const char *path, fn_picture *picture)
-{
-    fn_collection *collection = yolo->collection;
-    size_t classes = collection->classes.count;
-    ef_strings lines = {0};
-    ef_error cause;
-    if (!fn_read_lines(scratch, path, FN_MAX_LABEL_BYTES, &lines, &cause))
-        fn_problems_note(&collection->problems, FN_UNREADABLE_LABELS, path, 0, &cause);
-    for (size_t i = 0; i < lines.count; i++) {
-        ef_strings words = ef_split(scratch, lines.items[i], " \t");
-        fn_annotation box = {.path = path, .line = i + 1};
-        double *class = &box.class.rank;
-        if (!words.count)
-            continue;
-        if (!parse_box(yolo, &words, box.numbers, &cause)) {
-            fn_problems_note(&collection->problems, FN_MALFORMED_LABEL, path, i + 1, &cause);
-        } else if (!fn_parse_number(words.items[0], class) || *class < 0 || *class >= (double)classes ||
-                   *class != floor(*class)) {
-            ef_fail(&cause, EF_BAD_INPUT, "there is no class %.20s", words.items[0]);
-            ef_hint(&cause, "the classes that %s names are numbered from 0 to %zu", yolo->path, classes - 1);
-            fn_problems_note(&collection->problems, FN_UNKNOWN_CLASS, path, i + 1, &cause);
-        } else {
-            for (int k = 0; k < 4; k++)
-                box.numbers[k] *= k % 2 ? picture->size.height : picture->size.width;
-            fn_collection_add_box(collection, picture, &box);
-        }
-    }
-}
 
 static const char *labels_of(const reader *yolo, ef_arena *scratch, const char *image)
 {
@@ -85,26 +27,34 @@ static const char *labels_of(const reader *yolo, ef_arena *scratch, const char *
     return number ? yolo->collection->tree.files.texts.items[number - 1] : fn_find_labels(scratch, image);
 }
 
-/* An image without a label file is a background. One that is listed twice stays in its first set, so that no
- * training image is scored. */
+static void add_labels(reader *yolo, ef_arena *scratch, fn_picture *picture)
+{
+    const char *labels = labels_of(yolo, scratch, picture->path);
+    picture->lacks_label_file = !labels;
+    yolo->images++;
+    yolo->unlabelled += !labels;
+    if (labels)
+        fn_yolo_labels_read(&yolo->labels, labels, picture);
+    if (labels && !yolo->paired.count)
+        fn_yolo_labels_pair_folders(&yolo->labels, labels, picture->path);
+}
+
+/* An image without a label file is a background. One that both val and test have stays in val. */
 static void add_image(reader *yolo, const char *image, unsigned sets)
 {
     fn_collection *collection = yolo->collection;
     ef_arena *scratch = ef_arena_new();
     const char *folder = ef_real_path(scratch, ef_path_parent(scratch, image));
-    const char *key = folder ? ef_path(scratch, folder, ef_path_name(image)) : image;
-    size_t number = ++*fn_table_at(collection->arena, &yolo->seen, key) > 1
-                        ? 0
-                        : fn_collection_add_picture(collection, image, image, 0, 0, yolo->path, 0);
-    if (number) {
-        const char *labels = labels_of(yolo, scratch, image);
-        collection->pictures.items[number - 1].sets = sets;
-        collection->pictures.items[number - 1].lacks_label_file = !labels;
-        yolo->images++;
-        yolo->unlabelled += !labels;
-        if (labels)
-            read_labels(yolo, scratch, labels, &collection->pictures.items[number - 1]);
+    size_t *number = fn_table_at(collection->arena, &yolo->seen,
+                                 folder ? ef_path(scratch, folder, ef_path_name(image)) : image);
+    if (!*number) {
+        size_t added = fn_collection_add_picture(collection, image, image, 0, 0, yolo->path, 0);
+        *number = added ? added : SIZE_MAX;
+        if (added)
+            add_labels(yolo, scratch, &collection->pictures.items[added - 1]);
     }
+    if (*number != SIZE_MAX && !(collection->pictures.items[*number - 1].sets & 1U << FN_VAL))
+        collection->pictures.items[*number - 1].sets |= sets;
     ef_arena_free(scratch);
 }
 
@@ -254,6 +204,8 @@ static void pair_by_name(reader *yolo)
             fn_problems_note(&collection->problems, FN_DOUBTFUL_SET, path, 0, &cause);
         } else if (number) {
             *number = i + 1;
+        } else {
+            fn_yolo_labels_note_orphan(&yolo->labels, path);
         }
     }
 }
@@ -279,17 +231,31 @@ static fn_table read_darknet_lists(fn_collection *collection)
     const fn_annotation_files *files = &collection->tree.files;
     ef_strings lists = {0};
     ef_add_all(collection->arena, &lists, &files->lists);
-    bool holds_out = lists.count;
     for (size_t i = 0; i < files->texts.count; i++) {
         ef_arena *scratch = ef_arena_new();
         const char *stem = fn_stem(scratch, files->texts.items[i]);
         unsigned set = fn_table_get(&collection->tree.by_stem, stem) ? 0 : fn_set_named_in(collection, stem);
         if (set)
             EF_PUSH(collection->arena, &lists, files->texts.items[i]);
-        holds_out |= (set & (1U << FN_VAL | 1U << FN_TEST)) != 0;
         ef_arena_free(scratch);
     }
-    return holds_out ? fn_set_lists_read(collection, &lists) : (fn_table){0};
+    fn_table sets = fn_set_lists_read(collection, &lists);
+    bool holds_out = files->lists.count;
+    for (size_t i = 0; !holds_out && sets.count && i < collection->tree.images.count; i++)
+        holds_out = fn_listed_sets(&sets, collection->tree.images.items[i]) & (1U << FN_VAL | 1U << FN_TEST);
+    return holds_out ? sets : (fn_table){0};
+}
+
+static bool has_folder_for_val(const fn_collection *collection)
+{
+    bool found = false;
+    for (size_t i = 0; !found && i < collection->tree.images.count; i++) {
+        ef_arena *scratch = ef_arena_new();
+        found = fn_set_named_in(collection, ef_path_parent(scratch, collection->tree.images.items[i])) ==
+                1U << FN_VAL;
+        ef_arena_free(scratch);
+    }
+    return found;
 }
 
 /* Label Studio, LabelImg and CVAT write no places. A folder without any labels holds charts, predictions or
@@ -299,18 +265,23 @@ static void read_whole_tree(reader *yolo)
     fn_collection *collection = yolo->collection;
     ef_arena *arena = collection->arena;
     ef_error cause;
-    if (!collection->tree.images.count && !fn_tree_add(arena, &collection->tree, collection->root, 0, &cause))
-        fn_problems_note(&collection->problems, FN_UNREADABLE_LABELS, collection->root, 0, &cause);
+    if (!collection->tree.images.count) {
+        if (!fn_tree_add(arena, &collection->tree, collection->root, 0, &cause))
+            fn_problems_note(&collection->problems, FN_UNREADABLE_LABELS, collection->root, 0, &cause);
+        fn_collection_survey_folders(collection);
+    }
     fn_table labelled = find_labelled_folders(yolo), lists = read_darknet_lists(collection);
     if (!labelled.count) {
         pair_by_name(yolo);
         labelled = find_labelled_folders(yolo);
     }
+    /* CVAT puts all images into obj_train_data, so a list may know better than the folder. */
+    bool lists_decide = lists.count && !has_folder_for_val(collection);
     for (size_t i = 0; i < collection->tree.images.count; i++) {
         const char *image = collection->tree.images.items[i], *folder = ef_path_parent(arena, image);
         unsigned set = fn_set_named_in(collection, folder), listed = fn_listed_sets(&lists, image);
         if (fn_table_get(&labelled, folder)) {
-            add_image(yolo, image, set ? set : listed & -listed); /* the first of its sets */
+            add_image(yolo, image, !set || (lists_decide && listed && set != 1U << FN_TEST) ? listed : set);
         } else if (set != 1U << FN_TEST || !labelled.count) {
             yolo->images++;
             yolo->unlabelled++;
@@ -376,25 +347,40 @@ static bool find_names(reader *yolo, ef_error *cause)
     return true;
 }
 
-void fn_yolo_read(fn_collection *collection)
+/* Returns false if the labels turn out to have key points, which nothing had stated. */
+static bool read_yolo(fn_collection *collection, bool has_key_points)
 {
     reader yolo = {.collection = collection};
     ef_error cause;
     bool ok = find_yaml(&yolo, &cause) && (yolo.path || find_names(&yolo, &cause));
     if (ok && !yolo.data.names.count)
-        return;
+        return true;
     collection->format = "YOLO";
     collection->convention = FN_CENTRE_AND_SIZE;
     if (!ok) {
         fn_problems_note(&collection->problems, FN_UNREADABLE_LABELS, yolo.path, 0, &cause);
-        return;
+        return true;
     }
     for (size_t i = 0; i < yolo.data.names.count; i++)
         EF_PUSH(
             collection->arena, &collection->classes,
             (fn_class){fn_class_name(collection, yolo.data.names.items[i], yolo.path, 0), (double)i, NULL});
-    if (yolo.data.places[FN_TRAIN].count)
+    yolo.labels = (fn_label_reader){collection, yolo.path,
+                                    .has_key_points = has_key_points || yolo.data.has_key_points};
+    collection->has_stated_places = yolo.data.places[FN_TRAIN].count;
+    if (collection->has_stated_places)
         read_sets(&yolo);
     else
         read_whole_tree(&yolo);
+    fn_yolo_labels_find_orphans(&yolo.labels);
+    return !yolo.labels.saw_key_points;
+}
+
+void fn_yolo_read(fn_collection *collection)
+{
+    fn_collection blank = *collection;
+    if (read_yolo(collection, false))
+        return;
+    *collection = blank;
+    read_yolo(collection, true);
 }

@@ -17,6 +17,7 @@ typedef struct {
     fn_problems problems;
     ef_strings bad_images; /* the first ones */
     size_t bad_image_count;
+    fn_table trained; /* the paths of the training images */
 } survey;
 
 static void report_key(const survey *s, const char *key, ef_cause cause, const char *summary, const char *fix)
@@ -131,6 +132,23 @@ static bool check_image(void *context, size_t index, bool on_caller, ef_error *e
     return true;
 }
 
+static void check_overlap(survey *s, const char *role, const fn_dataset *set)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < set->examples.count; i++) {
+        const char *path = set->examples.items[i].image_path;
+        if (ef_equal(role, "train"))
+            *fn_table_at(s->c->arena, &s->trained, path) = 1;
+        else
+            shared += fn_table_get(&s->trained, path);
+    }
+    if (shared)
+        EF_JOB_NOTE(
+            s->c,
+            "train also lists %zu of the %zu valid images, so mAP will be too high; take them out of %s",
+            shared, set->examples.count, s->data.train);
+}
+
 static void survey_list(survey *s, const char *role, const char *path)
 {
     ef_arena *arena = s->c->arena, *scratch = ef_arena_new();
@@ -155,6 +173,7 @@ static void survey_list(survey *s, const char *role, const char *path)
         list.objects += example->objects.count;
     }
     EF_PUSH(arena, &job->lists, list);
+    check_overlap(s, role, &set);
     fn_check_labelled(set.unlabelled, set.examples.count, path, &s->problems);
     if (ef_equal(role, "train"))
         check_crowding(s, &set);
@@ -249,6 +268,18 @@ static void check_category_ids(const ef_checker *c, const fn_collection *collect
                 last->rank + 1);
 }
 
+static void check_image_formats(const ef_checker *c, const fn_collection *collection)
+{
+    for (size_t i = 0; i < collection->pictures.count; i++) {
+        const fn_picture *picture = &collection->pictures.items[i];
+        if (picture->needs_opencv) {
+            EF_JOB_NOTE(c, "%s is %s, which only a forgenet with OpenCV reads", picture->path,
+                        picture->needs_opencv);
+            return;
+        }
+    }
+}
+
 static void survey_set(const survey *s, const fn_collection *collection, const char *role, unsigned sets)
 {
     ef_arena *scratch = ef_arena_new();
@@ -256,9 +287,7 @@ static void survey_set(const survey *s, const fn_collection *collection, const c
     fn_dataset set = {0};
     bool is_training = ef_equal(role, "train");
     /* Without a training set, `forgenet import` makes one from trainval, or from the images in no set. */
-    unsigned named = 0;
-    for (size_t i = 0; i < collection->pictures.count; i++)
-        named |= collection->pictures.items[i].sets;
+    unsigned named = fn_named_sets(collection);
     bool is_made = is_training && !(named & sets);
     for (size_t i = 0; i < collection->pictures.count; i++) {
         const fn_picture *picture = &collection->pictures.items[i];
@@ -297,6 +326,8 @@ bool ef_check_collection(const ef_checker *c, ef_error *err)
     survey_set(&s, &collection, "valid", 1U << FN_VAL);
     survey_set(&s, &collection, "test", 1U << FN_TEST);
     check_category_ids(c, &collection);
+    check_image_formats(c, &collection);
+    ef_add_all(c->arena, &job->notes, &collection.notes);
     report_problems(&s);
     return true;
 }

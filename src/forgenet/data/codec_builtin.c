@@ -39,6 +39,9 @@ unsigned char *fn_codec_decode(const unsigned char *bytes, int size, int *width,
         return fn_jpeg_decode(bytes, size, width, height);
     if (size > 4 && memcmp(bytes, "RIFF", 4) == 0 && WebPGetInfo(bytes, size, width, height))
         return decode_webp(bytes, size, *width, *height);
+    /* stb takes the wrong byte of each sample of a 16-bit PNM file. */
+    if (size && *bytes == 'P' && stbi_is_16_bit_from_memory(bytes, size))
+        return NULL;
     int channels;
     if (!stbi_info_from_memory(bytes, size, width, height, &channels) || !*width || !*height ||
         llabs((long long)*width * *height) > FN_MAX_IMAGE_PIXELS)

@@ -38,7 +38,10 @@ static bool read_image(ef_arena *arena, const char *path, bool deeply, fn_image 
                                            : (fn_jpeg){.orientation = fn_chunk_orientation(bytes, size)};
     image->pixels = jpeg.damage ? NULL : fn_codec_decode(bytes, (int)size, &image->width, &image->height);
     if (!image->pixels) {
-        const char *fault = jpeg.damage ? jpeg.damage : fn_judge_image(path, NULL).fault;
+        fn_image_verdict verdict = fn_judge_image(path, NULL);
+        const char *fault = jpeg.damage ? jpeg.damage : verdict.fault;
+        if (verdict.needs_opencv && !fn_codec_opencv_version())
+            fault = ef_format(arena, "is %s, which only a forgenet with OpenCV reads", verdict.needs_opencv);
         if (!fault)
             fault = ef_format(
                 arena,

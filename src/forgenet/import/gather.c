@@ -4,9 +4,8 @@
 #include "base/report.h"
 #include "forgenet/data/image.h"
 #include "forgenet/import/import.h"
-#include "forgenet/random.h"
 
-enum { PROBLEMS_SHOWN = 20, HELD_OUT_ONE_IN = 5 };
+enum { PROBLEMS_SHOWN = 20 };
 
 static bool measure(const char *path, fn_size *size, ef_error *err)
 {
@@ -57,63 +56,9 @@ static void count_sets(fn_import *import)
     }
 }
 
-/* Adds `step` to the count of each box's class. */
-static void tally(const fn_picture *picture, size_t *boxes, int step)
-{
-    for (size_t k = 0; k < picture->objects.count; k++)
-        boxes[picture->objects.items[k].class_id] += step;
-}
-
-static bool has_absent_class(const fn_picture *picture, const size_t *boxes)
-{
-    for (size_t k = 0; k < picture->objects.count; k++)
-        if (!boxes[picture->objects.items[k].class_id])
-            return true;
-    return false;
-}
-
-/* Chance may leave a rare class out of one side. Such a class gets a picture from the other side, for
- * training unless it is the last held-out one, and for validation if training keeps all its classes. */
-static void share_rare_classes(fn_collection *collection)
-{
-    size_t *boxes[] = {[FN_TRAIN] = ef_alloc(collection->arena, collection->classes.count, sizeof(size_t)),
-                       [FN_VAL] = ef_alloc(collection->arena, collection->classes.count, sizeof(size_t))};
-    fn_picture *first = collection->pictures.items, *end = first + collection->pictures.count;
-    size_t held = 0;
-    for (fn_picture *picture = first; picture < end; picture++) {
-        held += picture->sets == 1U << FN_VAL;
-        if (picture->sets == 1U << FN_TRAIN || picture->sets == 1U << FN_VAL)
-            tally(picture, boxes[picture->sets == 1U << FN_VAL], 1);
-    }
-    for (fn_set to = FN_TRAIN; to <= FN_VAL; to++) {
-        fn_set from = to == FN_TRAIN ? FN_VAL : FN_TRAIN;
-        for (fn_picture *picture = first; picture < end; picture++) {
-            if (picture->sets != 1U << from || !has_absent_class(picture, boxes[to]))
-                continue;
-            if (to == FN_TRAIN && --held == 0)
-                break;
-            tally(picture, boxes[from], -1);
-            fn_set set = to == FN_VAL && has_absent_class(picture, boxes[from]) ? from : to;
-            tally(picture, boxes[set], 1);
-            picture->sets = 1U << set;
-        }
-    }
-}
-
-/* Splits the pictures that have one of the bits `from`, or no set at all if that is 0, into train and val. */
 static void hold_out(fn_import *import, unsigned from, size_t count)
 {
-    fn_random random = fn_random_stream(0, FN_FOR_SPLIT, 0);
-    size_t left = count, wanted = count > 1 ? (count + HELD_OUT_ONE_IN - 1) / HELD_OUT_ONE_IN : 0;
-    for (size_t i = 0; i < import->collection.pictures.count; i++) {
-        fn_picture *picture = &import->collection.pictures.items[i];
-        if (from ? !(picture->sets & from) : picture->sets)
-            continue;
-        bool held = fn_random_below(&random, left--) < wanted;
-        wanted -= held;
-        picture->sets = 1U << (held ? FN_VAL : FN_TRAIN);
-    }
-    share_rare_classes(&import->collection);
+    fn_hold_out(&import->collection, from);
     count_sets(import);
     ef_report(EF_STEP, "The source does not set images aside for validation, so %zu of %zu are held out",
               import->images[FN_VAL], count);
@@ -129,9 +74,11 @@ static void complete_sets(fn_import *import)
         if (!collection->pictures.items[i].sets && !unassigned++)
             example = collection->pictures.items[i].path;
     count_sets(import);
-    if (!images[FN_TRAINVAL] && unassigned)
+    if (!images[FN_TRAINVAL] && unassigned) {
         hold_out(import, 0, unassigned);
-    else if (unassigned)
+        return;
+    }
+    if (unassigned)
         ef_report(EF_WARNING,
                   "%zu annotated images are in no set, and were left out; to train on them, put them into "
                   "the training folder or list, beginning with %s",
@@ -209,12 +156,15 @@ bool fn_import_gather(ef_arena *arena, const fn_import_request *request, fn_impo
         .problems = {.arena = arena, .keep = PROBLEMS_SHOWN},
         .bytes_to_check = FN_BYTES_WORTH_CHECKING,
         .letter_case = request->letter_case,
+        .separates_sets = true,
         .measure = measure,
     };
     bool ok = fn_collection_read(&reading, collection, err);
     report_problems(&collection->problems);
     if (!ok || !fn_collection_check(collection, err))
         return false;
+    for (size_t i = 0; i < collection->notes.count; i++)
+        ef_report(EF_WARNING, "%s", collection->notes.items[i]);
     mention_unannotated(collection);
     mention_backgrounds(collection);
     complete_sets(import);

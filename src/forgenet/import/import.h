@@ -30,4 +30,7 @@ bool fn_import_run(ef_arena *arena, const fn_import_request *request, fn_import 
 /* The first half of fn_import_run. It reads the source, numbers the classes and chooses the sets. */
 bool fn_import_gather(ef_arena *arena, const fn_import_request *request, fn_import *import, ef_error *err);
 
+/* Splits the pictures that have one of the bits `from`, or no set at all if that is 0, into train and val. */
+void fn_hold_out(fn_collection *collection, unsigned from);
+
 #endif
