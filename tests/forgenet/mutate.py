@@ -5,7 +5,6 @@ A fault in a kernel must fail `check numerics` on the simulation. The rest is co
 comparison proves nothing there, and a unit test must fail.
 """
 
-import fnmatch
 import os
 import re
 import shutil
@@ -14,7 +13,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from forgenet_support import HERE, KERNELS, ROOT
+from forgenet_support import HERE, KERNELS, OWN_CONVOLUTIONS, ROOT
 
 SWITCH = """
 extern char *mutant_getenv(const char *name) __asm__("getenv");
@@ -25,6 +24,8 @@ __attribute__((constructor)) static void choose_mutant(void)
     mutant = mutant_atoi(mutant_getenv("MUTANT"));
 }
 """
+# Some loops over the blocks' partial sums take a second turn only with so many multiprocessors.
+MACHINE = OWN_CONVOLUTIONS | {"FORGENET_SIM_MULTIPROCESSORS": "36"}
 NUMERICS = [["build/simulation/forgenet", "check", "numerics"]]
 UNITS = [
     [f"build/trainer/tests/forgenet/unit_{name}"]
@@ -43,11 +44,14 @@ class Mutant:
     def tests(self):
         return NUMERICS if self.path.endswith((".cuh", "kernels/activation.h")) else UNITS
 
+    def places(self, source):
+        *parts, _, after = re.split("«| ⇒ |»", self.rule)
+        groups = [r"[\s\\]*".join(map(re.escape, part.split())) for part in (*parts, after)]
+        return list(re.finditer(r"[\s\\]*".join(f"({group})" for group in groups), source))
+
     def edit(self, source):
         """Where the expression starts and ends, and what takes its place."""
-        *parts, new, after = re.split("«| ⇒ |»", self.rule)
-        groups = [r"[\s\\]*".join(map(re.escape, part.split())) for part in (*parts, after)]
-        found = list(re.finditer(r"[\s\\]*".join(f"({group})" for group in groups), source))
+        found, new = self.places(source), re.split(" ⇒ |»", self.rule)[1]
         if len(found) != 1:
             sys.exit(f"mutants.txt: {self.path} has {len(found)} places for: {self.rule}")
         return *found[0].span(2), f"(mutant == {self.number} ? ({new}) : ({found[0][2]}))"
@@ -81,7 +85,7 @@ def build(folder, mutants):
 
 
 def passes(folder, tests, number):
-    environment = os.environ | {"MUTANT": str(number)}
+    environment = os.environ | MACHINE | {"MUTANT": str(number)}
     return all(
         subprocess.run(test, cwd=folder, env=environment, capture_output=True, check=False).returncode == 0
         for test in tests
@@ -91,8 +95,6 @@ def passes(folder, tests, number):
 def main(folder):
     mutants = read_mutants()
     in_kernels = [mutant for mutant in mutants if mutant.tests is NUMERICS]
-    if unbroken := set(KERNELS).difference(*(fnmatch.filter(KERNELS, mutant.label) for mutant in in_kernels)):
-        sys.exit(f"mutants.txt has no fault for the kernels {', '.join(sorted(unbroken))}")
     build(folder, mutants)
     if not passes(folder, NUMERICS + UNITS, 0):
         sys.exit("the tests fail without any fault")

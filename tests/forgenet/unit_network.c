@@ -321,6 +321,22 @@ static void test_two_updates_by_hand(void **state)
     assert_near(p[FN_ROLLING_VARIANCE].value.floats[0], 1, 0);
 }
 
+static void test_each_step_is_cut_to_the_limit(void **state)
+{
+    fn_network *net = open_network(*state, two_heads);
+    fn_parameter *bias = &net->layers[0].parameters[FN_BIAS];
+    net->schedule.momentum = 0;
+    net->schedule.step_limit = 0.25f;
+    bias->value.floats[0] = bias->value.floats[1] = 0;
+    for (int step = 1; step <= 2; step++) {
+        bias->delta.floats[0] = 300;
+        bias->delta.floats[1] = 400;
+        fn_network_update(net, 0.1f);
+        assert_near(bias->value.floats[0], step * 0.15, 1e-6);
+        assert_near(bias->value.floats[1], step * 0.2, 1e-6);
+    }
+}
+
 static void test_burn_in_and_steps(void **state)
 {
     const fn_network *net = open_network(*state, two_heads);
@@ -345,6 +361,7 @@ int main(void)
                                        UNIT(test_loss_scaling_changes_no_step),
                                        UNIT(test_an_overflow_skips_the_step_and_halves_the_scale),
                                        UNIT(test_two_updates_by_hand),
+                                       UNIT(test_each_step_is_cut_to_the_limit),
                                        UNIT(test_burn_in_and_steps)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,7 +18,7 @@ enum {
     ADDING = 1 << 5,   /* to the deltas of x and the residual */
     FIRST = 1 << 6,    /* x has no delta */
     REPLAYED = 1 << 7,
-    FILLING = 1 << 8, /* the images are those for each multiprocessor, so that threads take several tiles */
+    FILLING = 1 << 8, /* the images are those for each multiprocessor, and the GPU is used as in training */
 };
 
 /* The input, filters, size, stride, padding and groups; the activation; and what else the block has. */
@@ -49,6 +49,10 @@ static const struct {
     /* Several groups of packs, of which the last is not full, and many tiles. */
     {{{2, 8, 9, 15}, 136, 1, 1, 0, 1}, FN_ELU, 0},
     {{{1, 8, 17, 19}, 72, 1, 1, 0, 1}, FN_LEAKY, POOLED | UNSTORED | FILLING},
+    /* Our own kernels leave a partial sum for each block of threads, so these have many of those to add up.
+     */
+    {{{1, 32, 4, 8}, 32, 3, 1, 1, 1}, FN_LEAKY, FILLING},
+    {{{1, 3, 8, 8}, 32, 3, 1, 1, 1}, FN_LEAKY, FIRST | FILLING},
 };
 
 static void add_link(fn_block_form *form, fn_channel_range range, bool pooled)
@@ -275,6 +279,7 @@ static void compare_case(ef_arena *arena, const fn_comparer *with, size_t index,
     fn_random random = fn_random_stream(3, FN_FOR_CHECKS, index);
     bool replayed = cases[index].traits & REPLAYED;
     int runs = replayed ? REPLAYED_RUNS : RUNS;
+    device->few_blocks = !(cases[index].traits & FILLING);
     fn_block_example examples[REPLAYED_RUNS];
     for (int run = 0; run < runs; run++)
         examples[run] = fn_draw_block(arena, with->oracle, &form, &random);
@@ -308,5 +313,6 @@ bool fn_compare_blocks(const fn_comparer *with, ef_error *err)
         ef_arena_free(arena);
     }
     device->math = usual;
+    device->few_blocks = false;
     return ok;
 }

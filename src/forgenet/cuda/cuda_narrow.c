@@ -4,8 +4,7 @@
 #include "forgenet/cuda/cuda_launch.h"
 #include "forgenet/cuda/cuda_memory.h"
 
-/* The checks use so few blocks of threads that a small tensor gives each several tiles. */
-enum { PACK_BYTES = 16, CHECKED_BLOCKS = 2 };
+enum { PACK_BYTES = 16, FEW_BLOCKS = 2 };
 
 typedef struct {
     fn_kernel kernel;
@@ -73,7 +72,7 @@ static fn_tiling tiling_of(const fn_block *block, fn_shape in, fn_shape out, int
 
 int fn_own_grid(const fn_cuda *cuda, int useful, int per_multiprocessor)
 {
-    int most = cuda->device.own_way ? CHECKED_BLOCKS : cuda->gpu.multiprocessors * per_multiprocessor;
+    int most = cuda->device.few_blocks ? FEW_BLOCKS : cuda->gpu.multiprocessors * per_multiprocessor;
     return useful < most ? useful : most;
 }
 

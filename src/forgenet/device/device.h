@@ -172,6 +172,8 @@ struct fn_device {
     /* Only the checks set `own_way`. With blocks, 1 and up ask for one of the ways in which our own kernels
      * do a convolution, and -1 for the library's, in place of the fastest. */
     int own_way;
+    bool few_blocks; /* the checks also set this, so that a small tensor gives each block of those several
+                        tiles */
     size_t own_convolutions; /* that those kernels have done so far */
     bool has_tf32, has_fp16, has_bf16, has_own_convolutions;
     fn_math math;                     /* one that the device has; set it before a network is placed */
