@@ -159,3 +159,27 @@ def test_a_second_framework_gets_only_the_libraries_that_the_first_lacks(project
     project.run("lock")
     sources = {archive["component"]: archive["source"] for archive in project.target["archives"]}
     assert (sources["curand"], sources["cudnn"]) == ("nvidia", "wheel")
+
+
+def test_wheels_for_another_cuda_do_not_take_the_place_of_the_frameworks(project, index):
+    index.nvidia("nvidia-cudnn-cu11", "8.5.0.96", "cudnn", "libcudnn.so.8")
+    index.nvidia("nvidia-cuda-runtime-cu11", "11.7.99", "cuda_runtime", "libcudart.so.11.0")
+    others = ["nvidia-cudnn-cu11", "nvidia-cudnn-cu12", "nvidia-cuda-runtime-cu11"]
+    project.ask_for("torch", *others)
+    assert "nvidia-cudnn-cu12 9.5.1.17 is left out" in project.run("sync").err
+    assert project.target["cudnn"] == "9.24.0.43"
+    assert [name in project.installed for name in others] == [True, False, True]
+    project.run("sync", "--locked")
+    project.change_manifest(**OLD_MACHINE)
+    project.run("lock")
+    assert (framework_of(project.target), project.target["cudnn"]) == ("pytorch 2.7.1 cu126", "9.5.1.17")
+
+
+def test_a_limit_that_a_package_does_not_declare_is_added_and_owned(project, index):
+    index.wheel("yolov5", "7.0.14", ["torch", "torchvision", "numpy"])
+    for version in ("2.3.5", "2.4.0"):
+        index.wheel("numpy", version)
+    project.ask_for("yolov5", "torch>=2.14")
+    project.run("lock")
+    assert project.locked["numpy"] == "2.3.5"
+    assert "envforge adds numpy<2.4, since yolov5" in project.fails(3, "add", "numpy==2.4.0")

@@ -147,6 +147,28 @@ def test_add_replaces_a_requirement_and_a_failure_changes_nothing(project):
     assert (project.manifest, project.lock) == before
 
 
+def test_add_keeps_the_rest_of_an_entry_and_says_what_it_replaces(project):
+    project.ask_for("tool[a]<2", "base==1.0")
+    said = project.run("add", "tool>=1", "tool<3", "base[b]").err
+    assert project.manifest["packages"] == ["tool[a]>=1,<3", "base[b]==1.0"]
+    assert "tool[a]>=1,<3 takes the place of tool[a]<2" in said and said.count("takes the place") == 1
+
+
+def test_a_package_may_have_the_name_of_a_component(project, index):
+    index.wheel("nvtx", "0.2")
+    project.ask_for("base")
+    project.run("add", "nvtx>=0")
+    assert "nvtx" in project.installed
+    project.run("remove", "nvtx")
+    assert project.manifest["packages"] == ["base"]
+
+
+def test_the_lock_names_the_packages_that_lack_a_wheel(project, index, tmp_path):
+    index.source("old", "0.1", tmp_path / "trace")
+    project.ask_for("old", "tool")
+    assert "`sync` will build old 0.1;" in project.run("lock", "--trust").err
+
+
 def test_pips_index_and_credentials_serve_uv_and_are_written_nowhere(project, server, tmp_path):
     def require_password(handler):
         if handler.headers.get("Authorization") == "Basic " + base64.b64encode(b"me:secret").decode():

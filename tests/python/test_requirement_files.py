@@ -385,3 +385,17 @@ def test_a_line_that_no_build_fits_is_named(project, command):
     write(project, {"r.txt": "torchvision\n-c c.txt\n", "c.txt": "\n\ntorch==1.13.1\n"})
     error = project.fails(3, command, "--gpu", "RTX 5090", "--driver", "580", "-r", "r.txt")
     assert "c.txt:3" in error and "the command line" not in error
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status", "said"),
+    [
+        ("environment.yml", "name: det\ndependencies:\n  - tool\n", 2, "as conda's environment files are"),
+        ("r.txt", "tool=1.0\n", 2, "write == for pip"),
+        ("r.txt", "tool==${VERSION}\n", 2, "write the variable's value"),
+        ("r.txt", "torch==2.3.1\ntorchvision==0.19.1\n", 3, "torch 2.3.1 goes with torchvision 0.18.1"),
+    ],
+)
+def test_a_common_slip_is_named(project, name, text, status, said):
+    write(project, {name: text})
+    assert said in project.fails(status, "init", *MACHINE, "-r", name)

@@ -68,7 +68,7 @@ REFUSALS = [
     ("--gpu 'GTX 1060' --package 'torch>=2.15'", 3, "has no code for the GTX 1060", "pytorch 2.14.1+cu126"),
     ("--gpu T4 --driver 535 --package torch==2.16.0", 3, "needs driver 580", "use driver 580"),
     ("--gpu T4 --package torch==2.0.1 --python 3.12", 3, "needs Python 3.8 to 3.11", 'Python ">=3.8 <=3.11"'),
-    ("--gpu T4 --package torch==2.4.1 --package torchvision==0.20.1", 3, "no such build",
+    ("--gpu T4 --package torch==2.4.1 --package torchvision==0.20.1", 3, "goes with torchvision 0.19.1",
      "ask for no version"),
     ("--gpu T4 --package torch==2.4.1+cpu", 3, "no such build for a GPU", "ask for no version"),
     ("--gpu 'GTX 1060' --gpu 'RTX 5090' --package torch", 3, "has no code for", "split into 2 variants"),

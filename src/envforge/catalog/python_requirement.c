@@ -317,6 +317,22 @@ bool ef_python_requirement_parse(ef_arena *arena, const char *text, ef_python_re
            (parsed->marker ? marker_valid(arena, parsed->marker) : !*at);
 }
 
+static const char *both(ef_arena *arena, const char *one, const char *other)
+{
+    ef_strings all = ef_split(arena, ef_format(arena, "%s,%s", one, other), ","), distinct = {0};
+    for (size_t i = 0; i < all.count; i++)
+        ef_add_unique(arena, &distinct, all.items[i]);
+    return ef_join(arena, &distinct, ",");
+}
+
+void ef_python_requirement_join(ef_arena *arena, const ef_python_requirement *earlier,
+                                ef_python_requirement *later)
+{
+    later->extras = both(arena, earlier->extras, later->extras);
+    later->url = later->url ? later->url : earlier->url;
+    later->specifier = later->url ? "" : both(arena, earlier->specifier, later->specifier);
+}
+
 const char *ef_python_requirement_text(ef_arena *arena, const ef_python_requirement *requirement)
 {
     ef_buffer text = {0};

@@ -15,6 +15,10 @@ typedef struct {
 /* False for bad syntax. A marker may nest 16 parentheses deep. */
 bool ef_python_requirement_parse(ef_arena *arena, const char *text, ef_python_requirement *parsed);
 
+/* Makes `later` ask for all that the two do. An address takes the place of versions. */
+void ef_python_requirement_join(ef_arena *arena, const ef_python_requirement *earlier,
+                                ef_python_requirement *later);
+
 /* The requirement in one spelling, which pip and uv accept. */
 const char *ef_python_requirement_text(ef_arena *arena, const ef_python_requirement *requirement);
 

@@ -46,8 +46,9 @@ const cli_command cli_add_command = {
     CLI_PACKAGE_FILES,
     "Add components or Python packages",
     "Adds them to the manifest, locks and syncs. NAME is a component, such as curand or nccl, or else a\n"
-    "Python requirement. The versions that are locked stay, and so does the rest of the manifest. If\n"
-    "anything fails, neither file changes. With --variant, only that variant gets them.",
+    "Python requirement. Versions that you give replace those that the manifest has for that package.\n"
+    "Other locked versions stay, and so does the rest of the manifest. If anything fails, neither file\n"
+    "changes. With --variant, only that variant gets them.",
     "envforge add curand ultralytics",
     run_add,
 };

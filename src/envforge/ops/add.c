@@ -34,8 +34,10 @@ static bool refuse_version(ef_project *p, const char *typed)
     ef_fail(p->err, EF_BAD_INPUT,
             "\"%.80s\" cannot be added or removed, because this command chooses no version of a component",
             typed);
-    return ef_hint(p->err, "give a component's name alone; to choose a version, set \"cuda\", \"cudnn\", "
-                           "\"opencv\" or \"compiler\" in " EF_MANIFEST_FILE ", and run `envforge sync`");
+    return ef_hint(
+        p->err, "give a component's name alone; to choose a version, set \"cuda\", \"cudnn\", "
+                "\"opencv\" or \"compiler\" in " EF_MANIFEST_FILE
+                ", and run `envforge sync`; for a Python package with a component's name, write \"NAME>=0\"");
 }
 
 /* A slip in a component's name must not install whatever an index has under that name. */
@@ -71,6 +73,16 @@ static bool add_package_item(ef_project *p, const ef_add_options *o, ef_requirem
     if (!ef_requirement_normalise(p->arena, EF_REQUIRE_PACKAGE, &requirement, p->err))
         return false;
     ef_python_requirement_parse(p->arena, requirement.text, &parsed);
+    for (item *one = all->items; !o->remove && one != all->items + all->count; one++) {
+        ef_python_requirement earlier;
+        if (one->is_package && ef_starts_with(one->text, parsed.name) &&
+            ef_python_requirement_parse(p->arena, one->text, &earlier) &&
+            ef_equal(earlier.name, parsed.name) && ef_equal(earlier.marker, parsed.marker)) {
+            ef_python_requirement_join(p->arena, &earlier, &parsed);
+            one->text = ef_python_requirement_text(p->arena, &parsed);
+            return true;
+        }
+    }
     EF_PUSH(p->arena, all, (item){o->remove ? parsed.name : requirement.text, true});
     return true;
 }
@@ -81,7 +93,8 @@ static bool gather_items(ef_project *p, const ef_add_options *o, items *all, ef_
         const char *typed = o->names.items[i], *component = component_of(p, typed);
         if (component && is_optional(component))
             EF_PUSH(p->arena, all, (item){component, false});
-        else if (component || component_of(p, ef_copy_n(p->arena, typed, strcspn(typed, "=<>~!@ "))))
+        else if (component || (!ef_ends_with(typed, ">=0") &&
+                               component_of(p, ef_copy_n(p->arena, typed, strcspn(typed, "=<>~!@ ")))))
             return refuse_version(p, typed);
         else if (ef_stat(typed).kind == EF_FILE &&
                  (ef_ends_with(typed, ".txt") || ef_ends_with(typed, ".toml")))
@@ -113,6 +126,9 @@ static bool edit_text(ef_project *p, const ef_add_options *o, ef_manifest_editor
         const char *name = all.items[i].text, *before = editor->file.bytes;
         if (!(all.items[i].is_package ? (o->remove ? ef_manifest_remove_package : ef_manifest_add_package)
                                       : (o->remove ? ef_manifest_remove : ef_manifest_add))(editor, name))
+            return false;
+        /* A Python package may have a component's name, as nvtx does. */
+        if (o->remove && editor->file.bytes == before && !ef_manifest_remove_package(editor, name))
             return false;
         if (editor->file.bytes != before) {
             EF_PUSH(p->arena, changed, name);

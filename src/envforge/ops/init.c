@@ -1,4 +1,5 @@
 #include "ops/init.h"
+#include "base/version.h"
 
 #include "ops/machines.h"
 #include "ops/packages.h"
@@ -31,6 +32,9 @@ static bool adopt(ef_project *p, cJSON *manifest, const ef_manifest_options *o)
 static bool adopt_python(ef_project *p, const ef_manifest_options *o)
 {
     const char *version = ef_suggest_python(p);
+    const char *allowed = ef_json_string(p->manifest->json, "python") ? NULL : o->allowed_pythons;
+    if (allowed && !(version && ef_range_allows(allowed, version)))
+        version = allowed;
     if (!version)
         return true;
     cJSON_DeleteItemFromObjectCaseSensitive(p->manifest->json, "python");

@@ -12,8 +12,9 @@ typedef struct {
     ef_strings package_files; /* ef_take_package_files turns them into those two */
     ef_strings sources;       /* KIND or KIND=PLACE */
     const char *driver, *cuda, *cudnn, *framework, *python;
-    ef_requirements listed;  /* the packages and constraints that come from files, with their places */
-    ef_requirements imports; /* those of `libraries` that a program imports */
+    const char *allowed_pythons; /* the range within which `init` chooses, if `python` is not given */
+    ef_requirements listed;      /* the packages and constraints that come from files, with their places */
+    ef_requirements imports;     /* those of `libraries` that a program imports */
 } ef_manifest_options;
 
 /* Whether a GPU, a driver, a version, a framework, a library or a package is given. */

@@ -7,9 +7,9 @@
 #include "python/requirement_file.h"
 #include "resolve/packages.h"
 
-/* Gives the minor versions that a "requires-python" allows. None is needed if it allows both this machine's
- * and the one that `lock` prefers, and this machine's is taken if it allows only that. */
-static bool limit_python(ef_project *p, const char *specifier, const char **range)
+/* Finds the minor versions that a "requires-python" allows. If it allows both this machine's and the one that
+ * `lock` prefers, they only limit the later choice. This machine's is taken if it allows only that. */
+static bool limit_python(ef_project *p, const char *specifier, ef_manifest_options *o)
 {
     ef_arena *arena = p->arena;
     ef_python_requirement parsed;
@@ -31,12 +31,15 @@ static bool limit_python(ef_project *p, const char *specifier, const char **rang
                 ef_printable(arena, specifier), EF_OLDEST_PYTHON_MINOR);
         return ef_hint(p->err, "name a version with --python");
     }
-    if (here.count && ef_contains(&allowed, here.items[0]))
-        *range = ef_contains(&allowed, ef_preferred_pythons(arena).items[0]) ? NULL : here.items[0];
-    else
-        *range = allowed.count == 1
-                     ? allowed.items[0]
-                     : ef_format(arena, ">=%s <=%s", allowed.items[0], allowed.items[allowed.count - 1]);
+    const char *range = allowed.count == 1 ? allowed.items[0]
+                                           : ef_format(arena, ">=%s <=%s", allowed.items[0],
+                                                       allowed.items[allowed.count - 1]);
+    if (!here.count || !ef_contains(&allowed, here.items[0]))
+        o->python = range;
+    else if (!ef_contains(&allowed, ef_preferred_pythons(arena).items[0]))
+        o->python = here.items[0];
+    else if (allowed.count <= EF_NEWEST_PYTHON_MINOR - EF_OLDEST_PYTHON_MINOR)
+        o->allowed_pythons = range;
     return true;
 }
 
@@ -64,7 +67,7 @@ bool ef_take_package_files(ef_project *p, ef_manifest_options *o, bool only_aski
     if (!reading->manifest || !ef_project_uv(reading) ||
         !ef_read_requirement_files(reading->uv, &o->package_files, only_asking, &listed, p->err))
         return false;
-    if (listed.python && !o->python && !limit_python(p, listed.python, &o->python))
+    if (listed.python && !o->python && !limit_python(p, listed.python, o))
         return false;
     o->packages = joined(p->arena, &o->packages, &listed.packages, &o->listed);
     o->constraints = joined(p->arena, &o->constraints, &listed.constraints, &o->listed);

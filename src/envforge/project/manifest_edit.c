@@ -1,5 +1,6 @@
 #include "project/manifest_edit.h"
 
+#include "base/report.h"
 #include "catalog/python_requirement.h"
 #include "project/manifest_reader.h"
 #include "project/manifest_values.h"
@@ -109,6 +110,26 @@ static const cJSON *find_package(const ef_manifest_editor *editor, int variant, 
     return NULL;
 }
 
+/* New versions replace the old ones, as in uv, so that a pin can be moved. The extras add up. */
+static const char *updated(ef_arena *arena, const char *entry, ef_python_requirement wanted)
+{
+    ef_python_requirement old;
+    ef_python_requirement_parse(arena, ef_tidy_text(arena, entry), &old);
+    const char *before = ef_python_requirement_text(arena, &old);
+    bool replaces = (wanted.url || *wanted.specifier) && (old.url || *old.specifier);
+    if (replaces) {
+        old.url = NULL;
+        old.specifier = "";
+    }
+    ef_python_requirement_join(arena, &old, &wanted);
+    const char *after = ef_python_requirement_text(arena, &wanted);
+    if (ef_equal(before, after))
+        return NULL;
+    if (replaces)
+        ef_report(EF_WARNING, "%s takes the place of %s in " EF_MANIFEST_FILE, after, before);
+    return after;
+}
+
 static bool add_entry_at(ef_manifest_editor *editor, int variant, const char *key, const char *requirement)
 {
     ef_arena *arena = editor->file.arena;
@@ -117,7 +138,7 @@ static bool add_entry_at(ef_manifest_editor *editor, int variant, const char *ke
         ef_python_requirement_parse(arena, requirement, &wanted);
     const char *marker = wanted.marker ? wanted.marker : "";
     const cJSON *entry = find_package(editor, variant, key, wanted.name, marker);
-    if (entry && (ef_equal(requirement, wanted.name) || ef_equal(requirement, entry->valuestring)))
+    if (entry && (*requirement == '-' || !(requirement = updated(arena, entry->valuestring, wanted))))
         return true;
     const cJSON *list = own_list(editor, variant, key);
     cJSON *holder = ef_json_object(arena);

@@ -18,7 +18,8 @@ typedef struct {
 bool ef_manifest_add(ef_manifest_editor *editor, const char *component);
 bool ef_manifest_remove(ef_manifest_editor *editor, const char *component);
 
-/* `requirement` is normalised. It replaces one of the same name and marker, unless it is only the name. */
+/* `requirement` is normalised. An entry of the same name and marker gains its extras, and takes its versions
+ * or its address if it has any. */
 bool ef_manifest_add_package(ef_manifest_editor *editor, const char *requirement);
 bool ef_manifest_add_constraint(ef_manifest_editor *editor, const char *constraint);
 bool ef_manifest_remove_package(ef_manifest_editor *editor, const char *name);

@@ -129,11 +129,13 @@ static const char *constraint(ef_arena *arena, const char *text)
                    : NULL;
     ef_strings words = ef_split(arena, text, " =,");
     const char *option = words.items[0];
-    if (words.count == 1 || (!ef_equal(option, "--no-binary") && !ef_equal(option, "--only-binary")))
+    bool takes_words = ef_equal(option, "--no-binary") || ef_equal(option, "--only-binary");
+    if (words.count == 1 || (!takes_words && !ef_equal(option, "--exclude")))
         return ef_equal(text, "--pre") ? text : NULL;
     ef_strings names = {0};
     for (size_t i = 1; i < words.count; i++) {
-        bool is_word = ef_equal(words.items[i], ":all:") || ef_equal(words.items[i], ":none:");
+        bool is_word =
+            takes_words && (ef_equal(words.items[i], ":all:") || ef_equal(words.items[i], ":none:"));
         if (!is_word && !(ef_python_requirement_parse(arena, words.items[i], &parsed) &&
                           ef_equal(parsed.name, ef_python_requirement_text(arena, &parsed))))
             return NULL;
@@ -189,7 +191,7 @@ static const struct {
                             "a folder or a repository"},
     [EF_REQUIRE_CONSTRAINT] = {constraint, "a constraint",
                                "write a package with versions, such as \"numpy<2\", or else \"--pre\", "
-                               "\"--no-binary=NAMES\" or \"--only-binary=NAMES\""},
+                               "\"--exclude=NAMES\", \"--no-binary=NAMES\" or \"--only-binary=NAMES\""},
     [EF_REQUIRE_PYTHON] = {python, "a range of Python versions",
                            "write a version or a range: \"3.12\", \">=3.10 <3.13\""},
 };

@@ -118,7 +118,10 @@ static void add_constraints(const ef_package_pinner *p, const ef_package_build *
     for (size_t i = 0; i < p->request->constraints.count; i++) {
         const char *text = p->request->constraints.items[i].text;
         ef_python_requirement parsed;
-        if (!ef_python_requirement_parse(arena, text, &parsed))
+        ef_strings words = ef_split(arena, text, "=,");
+        if (ef_equal(words.items[0], "--exclude"))
+            ef_add_all(arena, &query->excluded, &(ef_strings){words.items + 1, words.count - 1, 0});
+        else if (!ef_python_requirement_parse(arena, text, &parsed))
             EF_PUSH(arena, &query->options, text);
         else if (has_pin(build, parsed.name) || !strchr(parsed.specifier, '+') ||
                  !ef_framework_owning(arena, p->uv->catalog, parsed.name))
@@ -176,7 +179,7 @@ static bool pin_build_tools(const ef_package_pinner *p, const ef_package_build *
     return true;
 }
 
-static bool try_build(const ef_package_pinner *p, const ef_package_build *build, ef_python_lock *python,
+static bool try_build(const ef_package_pinner *p, ef_package_build *build, ef_python_lock *python,
                       ef_error *err)
 {
     ef_arena *arena = p->uv->arena;
@@ -225,6 +228,8 @@ static bool try_build(const ef_package_pinner *p, const ef_package_build *build,
     for (size_t i = 0; i < tools.count; i++)
         if (!ef_archive_named(&python->packages, tools.items[i].name))
             EF_PUSH(arena, &python->packages, tools.items[i]);
+    if (build->framework)
+        ef_set_other_cuda_aside(arena, build, &python->packages);
     if (!ef_check_archives(&python->packages, err) ||
         (build->framework && !check_build(build, &python->packages, err)))
         return false;
@@ -253,6 +258,17 @@ static bool blames_build(const ef_error *err, const ef_package_build *build)
     for (size_t i = 0; i < build->pins.count; i++)
         named = named || strstr(err->message, build->pins.items[i].name);
     return named;
+}
+
+/* uv shows envforge's own limits as the project's, and the user would look for them in the manifest. */
+static void own_up_to_limits(const ef_package_build *build, ef_error *err)
+{
+    for (const ef_package_pin *pin = build->pins.items; pin != build->pins.items + build->pins.count; pin++)
+        if (pin->needed_by && strstr(err->message, pin->requirement))
+            ef_hint(
+                err,
+                "envforge adds %s, since %s does not work otherwise; allow such a %s, or ask for a later %s",
+                pin->requirement, pin->needed_by, pin->name, pin->needed_by);
 }
 
 /* Where the user's own index lacks a default build, the makers' may still have it. */
@@ -300,6 +316,7 @@ static bool try_builds(const ef_package_pinner *p, const ef_package_builds *buil
         if (err->code != EF_NO_FIT || !blames_build(err, chosen))
             return false;
         ef_report(EF_DETAIL, "%s: %s", chosen->label, err->message);
+        own_up_to_limits(chosen, err);
         first = first.code ? first : *err;
     }
     *err = first;

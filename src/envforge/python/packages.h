@@ -17,4 +17,8 @@ typedef struct {
 bool ef_pin_packages(const ef_package_pinner *pinner, ef_python_lock *python, ef_package_build *build,
                      ef_error *err);
 
+/* Where the packages have one library both for the build's CUDA and for another, only the first counts as the
+ * component. The other is dropped, with a warning in `build`, if it has the same files. */
+void ef_set_other_cuda_aside(ef_arena *arena, ef_package_build *build, ef_archives *packages);
+
 #endif

@@ -140,6 +140,28 @@ static bool pin_toolchain(const ef_pinner *pinner, const ef_request *request, ef
     return true;
 }
 
+/* Old pins often lack wheels for a newer Python, and their builds then fail in obscure ways. */
+static void warn_of_source_packages(ef_arena *arena, const ef_request *request, const ef_python_lock *python,
+                                    ef_strings *warnings)
+{
+    ef_strings names = {0};
+    for (size_t i = 0; i < request->constraints.count; i++)
+        if (ef_starts_with(request->constraints.items[i].text, "--no-binary"))
+            return;
+    for (const ef_archive *one = python->packages.items;
+         one != python->packages.items + python->packages.count; one++)
+        if (ef_equal(one->source, "wheel") && !ef_ends_with(one->path, ".whl"))
+            EF_PUSH(arena, &names, ef_format(arena, "%s %s", one->name, one->version));
+    if (names.count)
+        EF_PUSH(
+            arena, warnings,
+            ef_format(
+                arena,
+                "for lack of a wheel for Python %s, `sync` will build %s; an old release may have wheels for "
+                "an earlier \"python\"",
+                python->version, ef_join(arena, &names, ", ")));
+}
+
 bool ef_pin_python_target(const ef_pinner *pinner, ef_uv *uv, const ef_request *request, ef_target *target,
                           ef_solution *solution, const char **reason, ef_error *err)
 {
@@ -168,6 +190,7 @@ bool ef_pin_python_target(const ef_pinner *pinner, ef_uv *uv, const ef_request *
         ef_require_cxx_runtime(pinner->arena, target);
     target->python = python;
     ef_add_all(pinner->arena, &solution->warnings, &build.warnings);
+    warn_of_source_packages(pinner->arena, request, python, &solution->warnings);
     *reason = build.reason;
     return true;
 }

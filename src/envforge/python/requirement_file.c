@@ -7,7 +7,7 @@
 #include "python/requirement_reader.h"
 #include "source/http.h"
 
-enum { FILE_LIMIT = 4 << 20, MOST_FILES = 64 };
+enum { MOST_FILES = 64 };
 
 typedef struct {
     ef_requirement_reader *r;
@@ -195,12 +195,12 @@ static bool read_lines(file *f, const char *text)
 static const char *text_at(ef_requirement_reader *r, const char *place)
 {
     if (strstr(place, "://")) {
-        ef_download download = {place, "the address in the requirements", .limit = FILE_LIMIT};
+        ef_download download = {place, "the address in the requirements", .limit = EF_LARGEST_LIST};
         return ef_http_get(ef_http_new(r->arena, r->uv->offline || r->only_asking), &download, r->err)
                    ? ef_decode_text(r->arena, ef_buffer_text(&download.body), download.body.size, r->err)
                    : NULL;
     }
-    const char *text = ef_read_text(r->arena, place, FILE_LIMIT, r->err);
+    const char *text = ef_read_text(r->arena, place, EF_LARGEST_LIST, r->err);
     if (!text) {
         r->err->code = EF_BAD_INPUT;
         ef_hint(r->err, "name a requirements file or a pyproject.toml");
@@ -218,6 +218,13 @@ bool ef_read_requirements(ef_requirement_reader *r, const char *place, bool as_c
         return ef_fail(r->err, EF_BAD_INPUT, "more than %d files are included", MOST_FILES) ||
                ef_hint(r->err, "join some of them");
     EF_PUSH(r->arena, &r->visited, visit);
+    if (ef_ends_with(place, ".yml") || ef_ends_with(place, ".yaml"))
+        return ef_fail(r->err, EF_BAD_INPUT,
+                       "%s is YAML, as conda's environment files are, and -r does not read that",
+                       ef_without_credentials(r->arena, place)) ||
+               ef_hint(r->err,
+                       "list its packages in a requirements file under their names for pip, or create the "
+                       "environment and name it with `envforge init --from`");
     const char *text = text_at(r, place);
     return text &&
            (ef_ends_with(ef_lower(r->arena, place), ".toml") && !as_constraints && !strstr(place, "://")

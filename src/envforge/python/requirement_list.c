@@ -9,7 +9,7 @@
 #include "python/interpreter.h"
 #include "python/requirement_reader.h"
 
-enum { PROJECT_LIMIT = 4 << 20, MOST_LINES = 5000 };
+enum { MOST_LINES = 5000 };
 
 bool ef_parse_listed(ef_requirement_reader *r, const char *origin, const char *text,
                      ef_python_requirement *parsed)
@@ -18,16 +18,15 @@ bool ef_parse_listed(ef_requirement_reader *r, const char *origin, const char *t
         return true;
     ef_fail(r->err, EF_BAD_INPUT, "%s: \"%.80s\" is not a Python requirement", origin,
             ef_without_credentials(r->arena, text));
+    const char *sign = text + strcspn(text, "=<>!~;");
+    if (strstr(text, "${"))
+        return ef_hint(
+            r->err, "write the variable's value there, since a manifest must mean the same on every machine");
+    if (*sign == '=' && sign[1] != '=' && sign > text && sign[-1] != ' ')
+        return ef_hint(r->err, "write == for pip, where conda has a single =; `envforge init --from` reads "
+                               "an environment that is installed");
     return ef_hint(r->err, "write it as for pip; -r reads only a requirements file or a pyproject.toml, and "
                            "`envforge init --from` reads an environment that is installed");
-}
-
-static const char *both(ef_arena *arena, const char *one, const char *other)
-{
-    ef_strings all = ef_split(arena, ef_format(arena, "%s,%s", one, other), ","), distinct = {0};
-    for (size_t i = 0; i < all.count; i++)
-        ef_add_unique(arena, &distinct, all.items[i]);
-    return ef_join(arena, &distinct, ",");
 }
 
 /* pip obeys every line that names a package, and a manifest has one entry for each. */
@@ -48,9 +47,7 @@ static bool join(ef_requirement_reader *r, const char *origin, ef_python_require
             return ef_fail(r->err, EF_BAD_INPUT, "%s: %s has another address at %s", origin, wanted.name,
                            one->origin) ||
                    ef_hint(r->err, "remove one of the two lines");
-        wanted.extras = both(r->arena, earlier.extras, wanted.extras);
-        wanted.url = wanted.url ? wanted.url : earlier.url;
-        wanted.specifier = wanted.url ? "" : both(r->arena, earlier.specifier, wanted.specifier);
+        ef_python_requirement_join(r->arena, &earlier, &wanted);
         one->text = ef_python_requirement_text(r->arena, &wanted);
         return ef_requirement_normalise(r->arena, EF_REQUIRE_PACKAGE, one, r->err);
     }
@@ -73,7 +70,7 @@ bool ef_list_constraint(ef_requirement_reader *r, const char *origin, ef_python_
 static const char *stated_name(ef_arena *arena, const char *folder)
 {
     const char *text =
-        ef_read_text(arena, ef_path(arena, folder, "pyproject.toml"), PROJECT_LIMIT, &(ef_error){0});
+        ef_read_text(arena, ef_path(arena, folder, "pyproject.toml"), EF_LARGEST_LIST, &(ef_error){0});
     const cJSON *project = text ? ef_toml_parse(arena, "", text, &(ef_error){0}) : NULL;
     const char *name = ef_json_string(ef_json_get(project, "project"), "name");
     return name ? name : ef_json_string(ef_toml_get(arena, project, "tool.poetry"), "name");
@@ -115,7 +112,7 @@ static const char *name_from_uv(ef_uv *uv, const char *url, ef_error *err)
         if (!ok && !ef_uv_may_retry_with_builds(uv, output, err))
             return NULL;
     }
-    const char *text = ef_read_text(uv->arena, project, PROJECT_LIMIT, err);
+    const char *text = ef_read_text(uv->arena, project, EF_LARGEST_LIST, err);
     const cJSON *written = text ? ef_toml_parse(uv->arena, project, text, err) : NULL;
     ef_strings added = ef_json_strings(uv->arena, ef_json_get(written, "project"), "dependencies");
     return added.count ? ef_copy_n(uv->arena, added.items[0], strcspn(added.items[0], " @"))

@@ -5,7 +5,7 @@
 #include "catalog/python_requirement.h"
 #include "python/requirement_file.h"
 
-enum { EF_LONGEST_LINE = 4000 };
+enum { EF_LONGEST_LINE = 4000, EF_LARGEST_LIST = 4 << 20 };
 
 typedef struct {
     ef_uv *uv;

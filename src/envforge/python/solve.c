@@ -10,6 +10,7 @@
 
 #define PROJECT "query/pyproject.toml"
 #define LIMITS "limits.txt"
+#define EXCLUDED "excluded.txt"
 #define ANSWER "pylock.toml"
 
 /* An explicit index serves only the packages that name it, so the makers' copies of other packages, which are
@@ -62,6 +63,8 @@ static bool compile(ef_uv *uv, const ef_python_query *query, imports given, cons
         ef_uv_add(uv, &command, "%s",
                   ef_equal(query->options.items[i], "--pre") ? "--prerelease=allow"
                                                              : query->options.items[i]);
+    if (query->excluded.count)
+        ef_uv_add(uv, &command, "--excludes=" EXCLUDED);
     /* A lock must follow from the indexes, and not from what uv has cached of them. */
     if (!uv->offline)
         ef_uv_add(uv, &command, "--refresh");
@@ -116,6 +119,7 @@ bool ef_solve_python(ef_uv *uv, const ef_python_query *query, ef_listed_packages
     const char *answer = ef_uv_write(uv, ANSWER, preferences_text(uv->arena, &query->preferred), err);
     if (!answer || !ef_uv_write(uv, PROJECT, project_text(uv->arena, query), err) ||
         !ef_uv_write(uv, LIMITS, ef_join(uv->arena, &query->constraints, "\n"), err) ||
+        !ef_uv_write(uv, EXCLUDED, ef_join(uv->arena, &query->excluded, "\n"), err) ||
         !ef_give_uv_a_python(uv, query->python, err))
         return false;
     ef_use_own_index(uv);

@@ -9,7 +9,8 @@ typedef struct {
     const char *platform; /* from ef_uv_platform */
     const char *python;
     ef_strings requirements, constraints;
-    ef_strings options; /* pip's, such as --pre */
+    ef_strings excluded; /* the names of packages that are left out, whatever requires them */
+    ef_strings options;  /* pip's, such as --pre */
     bool without_dependencies;
     const char *index;     /* a maker's index, or NULL */
     bool index_is_page;    /* it is one page of links */

@@ -34,7 +34,7 @@ static void pin_framework(const describer *in, const ef_candidate *candidate, co
                                                        : any_patch_of(in->arena, version)};
     EF_PUSH(in->arena, &in->build->pins,
             (ef_package_pin){pin.name, version, ef_python_requirement_text(in->arena, &pin),
-                             !candidate->is_default});
+                             .from_index = !candidate->is_default});
 }
 
 static void pin_companions(const describer *in)
@@ -52,16 +52,32 @@ static void pin_companions(const describer *in)
                 (ef_package_pin){companion->name, version,
                                  ef_format(in->arena, "%s%s", companion->name,
                                            version ? any_patch_of(in->arena, version) : companion->specifier),
-                                 !candidate->is_default});
+                                 .from_index = !candidate->is_default});
     }
 }
 
-static void pin_needs(const describer *in, const ef_framework_release *release)
+static void pin_needs(const describer *in, const ef_candidate *candidate)
 {
+    const ef_framework_release *release = candidate->release;
     ef_python_requirements needs = ef_parse_requirements(in->arena, &release->needs);
     for (size_t i = 0; i < needs.count; i++)
         EF_PUSH(in->arena, &in->build->pins,
-                (ef_package_pin){needs.items[i].name, .requirement = release->needs.items[i]});
+                (ef_package_pin){needs.items[i].name, .requirement = release->needs.items[i],
+                                 .needed_by = candidate->framework->package});
+}
+
+/* What a known package needs of its framework has chosen the build. Its other needs are limits that it does
+ * not declare. */
+static void pin_undeclared_needs(const describer *in)
+{
+    const ef_needs *needs = &in->search->needs;
+    for (const ef_need *need = needs->list.items; need != needs->list.items + needs->list.count; need++)
+        if (!need->is_users && !need->is_soft &&
+            !ef_framework_owning(in->arena, in->search->solver->catalog, need->requirement.name))
+            EF_PUSH(in->arena, &in->build->pins,
+                    (ef_package_pin){need->requirement.name,
+                                     .requirement = ef_python_requirement_text(in->arena, &need->requirement),
+                                     .needed_by = need->origin});
 }
 
 /* An extra takes the newest cuDNN that there is, which may have dropped the GPU or the driver. */
@@ -109,7 +125,7 @@ static void pin_partner(const describer *in, const ef_framework_name *framework,
             ef_python_span(in->arena, ef_format(in->arena, "%s %s", python, wanted))) {
             in->build->python = ef_python_span(in->arena, python);
             pin_framework(in, partner, NULL);
-            pin_needs(in, partner->release);
+            pin_needs(in, partner);
             return;
         }
     }
@@ -255,7 +271,8 @@ static void describe(const describer *in, const ef_candidates *partners)
     pin_framework(in, candidate, candidate->release->extras);
     pin_companions(in);
     size_t own = build->pins.count;
-    pin_needs(in, candidate->release);
+    pin_needs(in, candidate);
+    pin_undeclared_needs(in);
     if (candidate->release->extras) {
         ef_constraints all = ef_with_candidate(solver, &in->search->machines, candidate);
         ef_choices choices = ef_ranked_choices(solver, &all);

@@ -19,6 +19,7 @@ typedef struct {
     const char *version;     /* the newest that the catalog knows to fit: "0.29.1"; or NULL */
     const char *requirement; /* for an installer; it admits later patch releases: "torchvision==0.29.*" */
     bool from_index;         /* it must come from the build's index, and not from the user's own */
+    const char *needed_by; /* the package that fails without this limit, which it does not declare; or NULL */
 } ef_package_pin;
 
 typedef struct {

@@ -219,6 +219,32 @@ static ef_strings describe_needs(const ef_build_search *search)
     return lines;
 }
 
+/* The framework's own versions may have builds, and only those of a companion not go with them. */
+static const char *why_none_is_listed(const ef_build_search *search)
+{
+    const ef_solver *solver = search->solver;
+    const ef_framework_name *framework = search->needs.frameworks.items[0];
+    ef_needs own = search->needs;
+    memset(&own.list, 0, sizeof own.list);
+    for (size_t i = 0; i < search->needs.list.count; i++)
+        if (ef_equal(search->needs.list.items[i].requirement.name, framework->package))
+            EF_PUSH(solver->arena, &own.list, search->needs.list.items[i]);
+    ef_candidates all = ef_candidates_of(solver, &own, framework, search->named);
+    ef_python_requirements companions =
+        all.count ? ef_parse_requirements(solver->arena, &all.items[0]->release->companions)
+                  : (ef_python_requirements){0};
+    ef_strings names = {0};
+    for (const ef_python_requirement *one = companions.items; one != companions.items + companions.count;
+         one++) {
+        const char *version = ef_companion_version(solver->arena, all.items[0], one);
+        if (version && ef_needed_of(solver->arena, &search->needs, one->name))
+            EF_PUSH(solver->arena, &names, ef_format(solver->arena, "%s %s", one->name, version));
+    }
+    return names.count ? ef_format(solver->arena, "%s %s goes with %s", framework->package,
+                                   all.items[0]->version, ef_join(solver->arena, &names, " and "))
+                       : "the catalog has no such build for a GPU";
+}
+
 bool ef_fail_no_build(const ef_build_search *search, ef_error *err)
 {
     ef_solver *solver = search->solver;
@@ -244,7 +270,7 @@ bool ef_fail_no_build(const ef_build_search *search, ef_error *err)
         ef_add_all(arena, &lines, &sentences);
     }
     if (!versions.count)
-        EF_PUSH(arena, &lines, "the catalog has no such build for a GPU");
+        EF_PUSH(arena, &lines, why_none_is_listed(search));
     else if (!ef_contains(&versions, search->all.items[search->all.count - 1]->version))
         EF_PUSH(arena, &lines, "no earlier release fits either");
     ef_strings defects = ef_defects_of_named_release(search);

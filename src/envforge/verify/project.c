@@ -51,9 +51,12 @@ ef_check ef_verify_project(ef_verifier *v)
     if (!whole.detail)
         whole.detail = job->python ? "no program of your own was named" : "only the bundled trainer was run";
     if (whole.status == EF_SKIPPED && !job->trainer && !v->proved_venv)
-        return ef_check_failed(v, EF_CAUSE_FRAMEWORK_MISSING,
-                               "install the framework and activate its environment, or name your own program "
-                               "with --python, --trainer or --expect",
-                               "nothing was checked: %s", whole.detail);
+        return ef_check_failed(
+            v, EF_CAUSE_FRAMEWORK_MISSING,
+            job->python ? "the packages are installed, but none is a framework; add one, as with `envforge "
+                          "add torch`, or name your own program with --trainer or --expect"
+                        : "install the framework and activate its environment, or name your own program "
+                          "with --python, --trainer or --expect",
+            "nothing was checked: %s", whole.detail);
     return whole;
 }

@@ -84,6 +84,7 @@ def about() -> dict[str, Any]:
 def prove(gpus: list[str]) -> list[str]:
     # The network is too small to share, and idle threads spin in a container with few of its host's cores.
     torch.set_num_threads(1)
+    torch.backends.cudnn.version()  # raises if it is not the cuDNN that this build needs, even without a GPU
     if gpus:
         torch.cuda.init()  # raises with the reason, which is_available() would keep to itself
         gpus = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
