@@ -9,6 +9,11 @@
 #include <cudnn.h>
 #include <nvrtc.h>
 
+#if CUDNN_MAJOR < 8 /* it has no backend API, whose table is then never filled */
+typedef void *cudnnBackendDescriptor_t;
+typedef int cudnnBackendDescriptorType_t, cudnnBackendAttributeName_t, cudnnBackendAttributeType_t;
+#endif
+
 #include "forgenet/cuda/nvidia_api.h"
 
 #define SAME_SIGNATURE(result, symbol, parameters)                                                           \

@@ -176,5 +176,5 @@ def test_the_comparison_runs_with_both_real_peers(tmp_path):
 @pytest.mark.parametrize("model", ["yolov4-tiny", "yolov4", "yolov7-tiny"])
 def test_pytorch_learns_what_forgenet_does(tmp_path, model):
     script = ROOT / "tests/forgenet/peer_differences.py"
-    (differences,) = run(pytorch(), script, FORGENET, model, cwd=tmp_path).lines
+    (differences,) = run(pytorch(), script, FORGENET, model, cwd=tmp_path, PATH=os.defpath).lines
     assert all(difference < 0.01 for difference in differences), differences

@@ -107,6 +107,14 @@ def builds_of(framework):
     return [build for build in release if build.get("tag") == tag] or release
 
 
+def widened(build, wanted):
+    """A build's wider range of CUDA counts only for somebody who rules out the one that it was made with."""
+    allowed = [cuda["version"] for cuda in TABLES["cuda"] if within(cuda["version"], wanted)]
+    if "also_cuda" not in build or any(within(version, build["cuda"]) for version in allowed):
+        return build
+    return build | {"cuda": build["also_cuda"]}
+
+
 class Problem:
     """One platform of a manifest without variants."""
 
@@ -117,7 +125,9 @@ class Problem:
         self.driver = on(manifest.get("driver"), self.system)
         self.glibc = manifest.get("glibc", "2.28") if self.system == "linux" else "999"
         self.sms = sorted({sm for gpu in manifest["gpus"] for sm in capabilities_of(gpu)})
-        self.builds = builds_of(manifest["framework"]) if "framework" in manifest else None
+        self.builds = None
+        if "framework" in manifest:
+            self.builds = [widened(build, manifest.get("cuda")) for build in builds_of(manifest["framework"])]
         ends = [
             numbers(ARCHITECTURES[sm]["dropped_by"]) for sm in self.sms if "dropped_by" in ARCHITECTURES[sm]
         ]
