@@ -79,8 +79,9 @@ def test_the_smaller_set_keeps_the_images_that_both_have(importer, layout, train
 
 
 @pytest.mark.parametrize("layout", [voc_lists, coco_files, yaml_lists, copied_folders])
-def test_two_equal_sets_are_split(importer, layout):
-    importer.run(layout(train=range(6), val=range(6)))
+@pytest.mark.parametrize("shared", [5, 6])
+def test_sets_that_are_nearly_equal_are_split_anew(importer, layout, shared):
+    importer.run(layout(train=range(6), val=range(shared)))
     train, val = sets(importer)
     assert len(val) == 2 and sorted(train + val) == list(range(6))
 
@@ -90,6 +91,17 @@ def test_two_equal_sets_are_split(importer, layout):
 def test_the_test_set_is_not_trained_on(importer, layout, name):
     importer.run(layout(**{name: range(6), "test": [5]}))
     assert sets(importer, "trainval", "test") == ([0, 1, 2, 3, 4], [5])
+
+
+def test_renamed_copies_of_a_scored_image_are_not_trained_on(importer):
+    importer.run(in_voc(range(6), "train/") | in_voc([5], "train/copy of ") | in_voc([5, 6], "val/renamed "))
+    assert sets(importer) == ([0, 1, 2, 3, 4], [5, 6])
+
+
+def test_a_list_does_not_take_the_namesakes_in_another_sets_folder(importer):
+    files = yolo(range(6), "train/images/") | yolo([0], "test/images/") | {"test/images/0.png": image(9)}
+    importer.run(files | CLASSES | {"test.txt": "test/images/0.png\n"})
+    assert sets(importer, "train", "test") == (list(range(6)), [9])
 
 
 def test_a_folder_for_val_inside_the_one_for_train(importer):
@@ -135,14 +147,15 @@ def test_sets_inside_a_folder_that_is_named_like_one(importer):
     assert sets(importer, "train", "val", "test") == ([0], [1], [2])
 
 
-def test_the_forms_of_one_photo_are_held_out_together(importer):
-    names = [f"photo{n // 3}_jpg.rf.{n * 7919:032x}" for n in range(30)]
+@pytest.mark.parametrize(("forms", "photos"), [(3, (8, 2)), (12, (2, 1))])
+def test_the_forms_of_one_photo_are_held_out_together(importer, forms, photos):
+    names = [f"photo{n // forms}_jpg.rf.{n * 7919:032x}" for n in range(30)]
     files = {f"{name}.png": image(n) for n, name in enumerate(names)} | {f"{name}.txt": CAT for name in names}
     importer.run(files | CLASSES)
     train, val = (
         {line.split(".")[0] for line in importer.text(name).split()} for name in ("train.txt", "val.txt")
     )
-    assert (len(train), len(val)) == (8, 2) and not train & val
+    assert (len(train), len(val)) == photos and not train & val
 
 
 def test_copies_are_held_out_together(importer):
@@ -174,6 +187,17 @@ TWO_FORMATS = {
         "LabelMe",
         "COCO",
     ),
+    "empty label files": (
+        in_voc(range(6))
+        | images([9])
+        | {f"{n}.txt": "" for n in (1, 2, 3, 4, 5, 9)}
+        | {"0.txt": CAT}
+        | CLASSES,
+        "Pascal VOC",
+        "YOLO",
+    ),
+    "a few images in each format": (in_voc(range(6)) | yolo([7, 8]) | CLASSES, "Pascal VOC", "YOLO"),
+    "boxes that only the other format has": (yolo(range(6)) | in_voc([7, 8]) | CLASSES, "YOLO", "Pascal VOC"),
     "a change of tool": (yolo(range(6)) | in_voc(range(4)) | CLASSES, "YOLO", "Pascal VOC"),
 }
 
@@ -183,7 +207,17 @@ def test_of_two_formats_the_fuller_is_read_and_the_other_named(importer, case):
     files, read, other = TWO_FORMATS[case]
     outcome = importer.run(files, "-json")
     assert outcome.lines[0]["format"] == read and sets(importer, "trainval") == (list(range(6)),)
-    assert f"and {other} annotations of" in outcome.errors
+    assert f"but also has {other} (" in outcome.errors
+
+
+def test_a_fault_in_one_format_does_not_hide_that_there_is_another(importer):
+    errors = importer.run(converted(range(6)) | {"labels/val/5.txt": "7" + CAT[1:]}, status=2).errors
+    assert "there is no class 7" in errors and "but also has Pascal VOC" in errors
+
+
+def test_copies_of_the_images_beside_their_labels_count_once(importer):
+    importer.run(images(range(6), "images/") | yolo(range(6), "labels/") | CLASSES)
+    assert sets(importer, "trainval") == (list(range(6)),)
 
 
 def test_a_conversion_that_has_not_begun_is_not_mentioned(importer):

@@ -2,20 +2,48 @@
 #include "base/path.h"
 #include "dataset/readers.h"
 
-static size_t count_annotated(const fn_collection *collection)
+static fn_table paths_with_boxes(ef_arena *scratch, const fn_collection *collection)
+{
+    fn_table paths = {0};
+    for (size_t i = 0; i < collection->pictures.count; i++) {
+        const fn_picture *picture = &collection->pictures.items[i];
+        if (picture->objects.count || picture->difficult.count)
+            *fn_table_at(scratch, &paths, picture->path) = 1;
+    }
+    return paths;
+}
+
+static size_t count_boxed(const fn_collection *collection)
 {
     ef_arena *scratch = ef_arena_new();
-    fn_table paths = {0};
-    for (size_t i = 0; i < collection->pictures.count; i++)
-        if (!collection->pictures.items[i].lacks_label_file)
-            fn_table_at(scratch, &paths, collection->pictures.items[i].path);
+    size_t count = paths_with_boxes(scratch, collection).count;
     ef_arena_free(scratch);
-    return paths.count;
+    return count;
 }
 
 static bool covers_more(const fn_collection *rival, const fn_collection *collection)
 {
-    return rival->tally.boxes && count_annotated(rival) > count_annotated(collection);
+    return count_boxed(rival) > count_boxed(collection);
+}
+
+/* An image that has boxes only in the other format must not be taught as a background. */
+static void drop_false_backgrounds(fn_collection *collection, const fn_collection *other)
+{
+    ef_arena *scratch = ef_arena_new();
+    fn_table boxed = paths_with_boxes(scratch, other);
+    fn_picture *pictures = collection->pictures.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < collection->pictures.count; i++)
+        if (!pictures[i].lacks_label_file || !fn_table_get(&boxed, pictures[i].path))
+            pictures[kept++] = pictures[i];
+    collection->pictures.count = kept;
+    ef_arena_free(scratch);
+}
+
+static const char *describe(const fn_collection *collection)
+{
+    return ef_format(collection->arena, "%s (boxes: %zu, images: %zu)", collection->format,
+                     collection->tally.boxes, count_boxed(collection));
 }
 
 static void decide(fn_collection *collection, const fn_collection *rival, bool rival_wins)
@@ -23,14 +51,13 @@ static void decide(fn_collection *collection, const fn_collection *rival, bool r
     fn_collection loser = rival_wins ? *collection : *rival;
     if (rival_wins)
         *collection = *rival;
-    if (loser.tally.boxes)
-        EF_PUSH(collection->arena, &collection->notes,
-                ef_format(
-                    collection->arena,
-                    "%s has %s annotations of %zu images, which were read, and %s annotations of %zu, which "
-                    "were not; to use those, name their own folder or file",
-                    collection->request.source, collection->format, count_annotated(collection), loser.format,
-                    count_annotated(&loser)));
+    if (!loser.tally.boxes)
+        return;
+    drop_false_backgrounds(collection, &loser);
+    EF_PUSH(collection->arena, &collection->notes,
+            ef_format(collection->arena,
+                      "%s is read as %s, but also has %s; to use that, name its own folder or file",
+                      collection->request.source, describe(collection), describe(&loser)));
 }
 
 /* COCO itself has captions and key points of the same images beside its instances_ files. */
@@ -73,9 +100,11 @@ static void read_json_files(fn_collection *collection, const fn_collection *blan
 /* A data.yaml says what its owner trains on, unless the conversion that should fill it is not done. */
 static bool is_described_and_filled(const fn_collection *yolo, const fn_collection *other)
 {
-    size_t annotated = count_annotated(yolo);
-    return yolo->has_stated_places && yolo->tally.boxes && 10 * annotated >= 9 * yolo->pictures.count &&
-           2 * annotated >= count_annotated(other);
+    size_t unlabelled = 0;
+    for (size_t i = 0; i < yolo->pictures.count; i++)
+        unlabelled += yolo->pictures.items[i].lacks_label_file;
+    return yolo->has_stated_places && yolo->tally.boxes && 10 * unlabelled <= yolo->pictures.count &&
+           2 * count_boxed(yolo) >= count_boxed(other);
 }
 
 void fn_collection_read_annotations(fn_collection *collection)
@@ -90,8 +119,8 @@ void fn_collection_read_annotations(fn_collection *collection)
         read_json_files(&rival, &blank);
         decide(collection, &rival, covers_more(&rival, collection));
     }
-    size_t found = count_annotated(collection);
-    if (found && found >= files->texts.count && !files->yaml.count)
+    if (collection->pictures.count && count_boxed(collection) == blank.tree.images.count &&
+        !files->yaml.count)
         return;
     rival = blank;
     fn_yolo_read(&rival);

@@ -16,7 +16,8 @@ typedef struct {
     const char *path; /* of the file that names the classes */
     fn_data_yaml data;
     fn_label_reader labels;
-    fn_table seen;             /* 1 plus the index of an image's picture, or SIZE_MAX if it has none */
+    fn_table seen;             /* what add_picture gave for an image */
+    fn_table labelled;         /* and for a label file */
     fn_table paired;           /* 1 plus the index of an image's label file among the tree's texts */
     size_t images, unlabelled; /* of the set that is being read */
 } reader;
@@ -27,16 +28,31 @@ static const char *labels_of(const reader *yolo, ef_arena *scratch, const char *
     return number ? yolo->collection->tree.files.texts.items[number - 1] : fn_find_labels(scratch, image);
 }
 
-static void add_labels(reader *yolo, ef_arena *scratch, fn_picture *picture)
+/* Returns 1 plus the index of the image's picture, or SIZE_MAX if it has none. Where labels/ holds copies of
+ * the images too, one label file leads to both, and they are one picture. */
+static size_t add_picture(reader *yolo, ef_arena *scratch, const char *image)
 {
-    const char *labels = labels_of(yolo, scratch, picture->path);
+    fn_collection *collection = yolo->collection;
+    size_t number = fn_collection_add_picture(collection, image, image, 0, 0, yolo->path, 0);
+    if (!number)
+        return SIZE_MAX;
+    fn_picture *picture = &collection->pictures.items[number - 1];
+    const char *labels = labels_of(yolo, scratch, image);
+    size_t twin = labels ? fn_table_get(&yolo->labelled, labels) : 0;
+    if (twin && fn_are_copies(picture, &collection->pictures.items[twin - 1])) {
+        collection->pictures.count--;
+        return twin;
+    }
     picture->lacks_label_file = !labels;
     yolo->images++;
     yolo->unlabelled += !labels;
-    if (labels)
-        fn_yolo_labels_read(&yolo->labels, labels, picture);
-    if (labels && !yolo->paired.count)
-        fn_yolo_labels_pair_folders(&yolo->labels, labels, picture->path);
+    if (!labels)
+        return number;
+    *fn_table_at(collection->arena, &yolo->labelled, labels) = number;
+    fn_yolo_labels_read(&yolo->labels, labels, picture);
+    if (!yolo->paired.count)
+        fn_yolo_labels_pair_folders(&yolo->labels, labels, image);
+    return number;
 }
 
 /* An image without a label file is a background. One that both val and test have stays in val. */
@@ -47,12 +63,8 @@ static void add_image(reader *yolo, const char *image, unsigned sets)
     const char *folder = ef_real_path(scratch, ef_path_parent(scratch, image));
     size_t *number = fn_table_at(collection->arena, &yolo->seen,
                                  folder ? ef_path(scratch, folder, ef_path_name(image)) : image);
-    if (!*number) {
-        size_t added = fn_collection_add_picture(collection, image, image, 0, 0, yolo->path, 0);
-        *number = added ? added : SIZE_MAX;
-        if (added)
-            add_labels(yolo, scratch, &collection->pictures.items[added - 1]);
-    }
+    if (!*number)
+        *number = add_picture(yolo, scratch, image);
     if (*number != SIZE_MAX && !(collection->pictures.items[*number - 1].sets & 1U << FN_VAL))
         collection->pictures.items[*number - 1].sets |= sets;
     ef_arena_free(scratch);
@@ -246,13 +258,13 @@ static fn_table read_darknet_lists(fn_collection *collection)
     return holds_out ? sets : (fn_table){0};
 }
 
-static bool has_folder_for_val(const fn_collection *collection)
+static bool has_held_out_folder(const fn_collection *collection)
 {
     bool found = false;
     for (size_t i = 0; !found && i < collection->tree.images.count; i++) {
         ef_arena *scratch = ef_arena_new();
-        found = fn_set_named_in(collection, ef_path_parent(scratch, collection->tree.images.items[i])) ==
-                1U << FN_VAL;
+        found = fn_set_named_in(collection, ef_path_parent(scratch, collection->tree.images.items[i])) &
+                (1U << FN_VAL | 1U << FN_TEST);
         ef_arena_free(scratch);
     }
     return found;
@@ -276,12 +288,12 @@ static void read_whole_tree(reader *yolo)
         labelled = find_labelled_folders(yolo);
     }
     /* CVAT puts all images into obj_train_data, so a list may know better than the folder. */
-    bool lists_decide = lists.count && !has_folder_for_val(collection);
+    bool lists_decide = lists.count && !has_held_out_folder(collection);
     for (size_t i = 0; i < collection->tree.images.count; i++) {
         const char *image = collection->tree.images.items[i], *folder = ef_path_parent(arena, image);
         unsigned set = fn_set_named_in(collection, folder), listed = fn_listed_sets(&lists, image);
         if (fn_table_get(&labelled, folder)) {
-            add_image(yolo, image, !set || (lists_decide && listed && set != 1U << FN_TEST) ? listed : set);
+            add_image(yolo, image, !set || (lists_decide && listed) ? listed : set);
         } else if (set != 1U << FN_TEST || !labelled.count) {
             yolo->images++;
             yolo->unlabelled++;

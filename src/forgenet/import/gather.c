@@ -161,10 +161,10 @@ bool fn_import_gather(ef_arena *arena, const fn_import_request *request, fn_impo
     };
     bool ok = fn_collection_read(&reading, collection, err);
     report_problems(&collection->problems);
-    if (!ok || !fn_collection_check(collection, err))
-        return false;
     for (size_t i = 0; i < collection->notes.count; i++)
         ef_report(EF_WARNING, "%s", collection->notes.items[i]);
+    if (!ok || !fn_collection_check(collection, err))
+        return false;
     mention_unannotated(collection);
     mention_backgrounds(collection);
     complete_sets(import);

@@ -6,7 +6,7 @@
 #include "forgenet/import/import.h"
 #include "forgenet/random.h"
 
-enum { HELD_OUT_ONE_IN = 5, MOST_USUAL_FORMS = 10 };
+enum { HELD_OUT_ONE_IN = 5 };
 
 /* The forms of one photo. They stay on one side, or the network would be scored on what it has learnt. */
 typedef EF_LIST(fn_picture *) family;
@@ -20,12 +20,7 @@ static const char *family_name(ef_arena *scratch, const fn_picture *picture)
                 : ef_format(scratch, "/%" PRIx64, picture->fingerprint);
 }
 
-/* A name that very many pictures have, such as `image_jpg`, does not stand for one photo. */
-static bool is_too_common(size_t members, size_t pictures)
-{
-    return members * (members > MOST_USUAL_FORMS ? HELD_OUT_ONE_IN : 2) > pictures;
-}
-
+/* A name that most pictures have, such as `image_jpg`, does not stand for one photo. */
 static families find_families(ef_arena *scratch, fn_collection *collection, unsigned from)
 {
     family all = {0};
@@ -41,7 +36,7 @@ static families find_families(ef_arena *scratch, fn_collection *collection, unsi
     for (size_t i = 0; i < all.count; i++) {
         const char *name = family_name(scratch, all.items[i]);
         size_t *place = fn_table_at(scratch, &places, name);
-        if (!*place || is_too_common(fn_table_get(&sizes, name), all.count)) {
+        if (!*place || 2 * fn_table_get(&sizes, name) > all.count) {
             EF_PUSH(scratch, &found, (family){0});
             *place = found.count;
         }
