@@ -133,7 +133,7 @@ static const char *updated(ef_arena *arena, const char *entry, ef_python_require
 static bool add_entry_at(ef_manifest_editor *editor, int variant, const char *key, const char *requirement)
 {
     ef_arena *arena = editor->file.arena;
-    ef_python_requirement wanted = {.name = requirement};
+    ef_python_requirement wanted = {.name = requirement, .extras = "", .specifier = ""};
     if (*requirement != '-')
         ef_python_requirement_parse(arena, requirement, &wanted);
     const char *marker = wanted.marker ? wanted.marker : "";

@@ -32,14 +32,12 @@ static families find_families(ef_arena *scratch, fn_collection *collection, unsi
             ++*fn_table_at(scratch, &sizes, family_name(scratch, picture));
         }
     }
-    families found = {0};
+    families found = {ef_alloc(scratch, all.count, sizeof(family)), 0, all.count};
     for (size_t i = 0; i < all.count; i++) {
         const char *name = family_name(scratch, all.items[i]);
         size_t *place = fn_table_at(scratch, &places, name);
-        if (!*place || 2 * fn_table_get(&sizes, name) > all.count) {
-            EF_PUSH(scratch, &found, (family){0});
-            *place = found.count;
-        }
+        if (!*place || 2 * fn_table_get(&sizes, name) > all.count)
+            *place = ++found.count;
         EF_PUSH(scratch, &found.items[*place - 1], all.items[i]);
     }
     return found;
