@@ -32,7 +32,8 @@ def residual_network(frozen):
     """Its channels fill whole packs of 8, as those of real networks do."""
 
     def convolution(filters, stride=1):
-        return f"[convolutional]\nbatch_normalize=1\nfilters={filters}\nsize=1\nstride={stride}\nactivation=leaky\n"
+        shape = f"filters={filters}\nsize=1\nstride={stride}\n"
+        return f"[convolutional]\nbatch_normalize=1\n{shape}activation=leaky\n"
 
     unit = convolution(16) + convolution(32) + "[shortcut]\nfrom=-3\n"
     return (
@@ -44,7 +45,8 @@ def residual_network(frozen):
     )
 
 
-# Only the doctor counts the workspace, and only the simulation the boxes and the upload slots, hence the margins.
+# The margins are for the workspace, which only the doctor counts, and for the boxes and the upload slots,
+# which only the simulation counts.
 @pytest.mark.parametrize("name", ["two_heads.cfg", "every_layer.cfg", "unequal_shortcuts.cfg"])
 def test_an_image_more_costs_what_the_doctor_says(project, tmp_path, name):
     text = (REPOSITORY / "tests/forgenet" / name).read_text()

@@ -1,4 +1,4 @@
-"""`make test-mutants` is too slow for every change, so these keep its list of faults in step with the source."""
+"""`make test-mutants` is too slow for every change, so these keep its faults in step with the source."""
 
 import fnmatch
 

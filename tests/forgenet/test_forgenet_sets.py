@@ -1,4 +1,4 @@
-"""Which images are trained on and which are scored, and which annotations count where a folder has two formats."""
+"""Which images are trained on and which are scored, and which of a folder's two formats counts."""
 
 import pytest
 from forgenet_support import FORGENET, run

@@ -1,4 +1,4 @@
-"""What uv's and Poetry's tables in a pyproject.toml change about where packages come from, and on which Python."""
+"""How uv's and Poetry's tables in a pyproject.toml choose the packages' sources and the Python."""
 
 import pytest
 from stand_ins import PYTHON
