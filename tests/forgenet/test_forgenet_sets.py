@@ -231,6 +231,45 @@ def test_key_points_that_nothing_states(importer):
     assert (importer.text("images/0.txt"), importer.text("images/1.txt")) == (CAT, DOG)
 
 
+def first_box(importer, *lines):
+    importer.run(images(range(len(lines))) | CLASSES | {f"{n}.txt": line for n, line in enumerate(lines)})
+    return pytest.approx([float(word) for word in importer.text("images/0.txt").split()])
+
+
+KEY_POINTS = {
+    "plate": ("0 .7 .6 .2 .1", ".6 .55 .8 .56 .8 .65 .6 .64"),
+    "face": ("0 .7 .6 .2 .4", ".65 .5 .75 .5 -1 -1 .66 .7 .74 .7"),
+    "face without landmarks": ("0 .5 .5 .6 .8", "-1 " * 10),
+    "visibility of 1": ("0 .7 .6 .2 .4", ".65 .5 1 .75 .5 1"),
+    "scores": ("0 .7 .6 .2 .4", ".65 .5 .93 .75 .5 .88 0 0 0"),
+    "body that fills the frame": ("0 .5 .5 .6 .8", ".4 .2 .6 .2 .4 .4 .6 .4 .4 .7 .7 .7"),
+}
+OUTLINES = {
+    "oriented box": ".4 .4 .6 .4 .6 .6 .4 .6",
+    "corners out of order": ".4 .4 .6 .4 .4 .6 .6 .6",
+    "closed rectangle": ".4 .4 .6 .4 .6 .6 .4 .6 .4 .4",
+    "hexagon": ".6 .5 .55 .6 .45 .6 .4 .5 .45 .4 .55 .4",
+    "jagged": ".4 .4 .6 .4 .45 .45 .6 .5 .45 .55 .6 .6 .4 .6",
+}
+CROSSED = "0 .4 .4 .6 .4 .4 .6 .6 .6 .5 .45"
+
+
+@pytest.mark.parametrize("name", KEY_POINTS)
+def test_key_points_without_a_visibility_of_2(importer, name):
+    box, points = KEY_POINTS[name]
+    assert first_box(importer, *[f"{box} {points}"] * 2) == [float(word) for word in box.split()]
+
+
+@pytest.mark.parametrize("name", OUTLINES)
+def test_outlines_that_lie_in_the_box_of_their_first_numbers(importer, name):
+    assert first_box(importer, *[f"0 {OUTLINES[name]}"] * 2) == [0, 0.5, 0.5, 0.2, 0.2]
+
+
+@pytest.mark.parametrize("others", [[CROSSED + " .45 .42"], ["0 " + OUTLINES["closed rectangle"]] * 3])
+def test_a_crossed_outline_among_others(importer, others):
+    assert first_box(importer, CROSSED, *others) == [0, 0.5, 0.5, 0.2, 0.2]
+
+
 @pytest.mark.parametrize("folder", ["labels/train/", "images/train/", "exported/"])
 def test_labels_without_their_image_are_named(importer, folder):
     files = images([0, 1], "images/train/") | {f"{folder}{n}.txt": CAT for n in range(3)}

@@ -385,7 +385,7 @@ static bool read_yolo(fn_collection *collection, bool has_key_points)
     else
         read_whole_tree(&yolo);
     fn_yolo_labels_find_orphans(&yolo.labels);
-    return !yolo.labels.saw_key_points;
+    return !fn_shows_key_points(&yolo.labels.evidence);
 }
 
 void fn_yolo_read(fn_collection *collection)

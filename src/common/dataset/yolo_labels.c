@@ -8,22 +8,7 @@
 #include "dataset/readers.h"
 #include "os/os.h"
 
-enum { BOX_FIELDS = 5, LEAST_OUTLINE_FIELDS = 7, KEY_POINT_FIELDS = 3, VISIBLE = 2 };
-
-/* A key point is x, y and a visibility of 0, 1 or 2. No point of an outline lies as far out as 2. */
-static bool shows_key_points(const ef_strings *words)
-{
-    bool has_visible = false;
-    double flag;
-    if (words->count % KEY_POINT_FIELDS != BOX_FIELDS % KEY_POINT_FIELDS)
-        return false;
-    for (size_t i = BOX_FIELDS + KEY_POINT_FIELDS - 1; i < words->count; i += KEY_POINT_FIELDS) {
-        if (!fn_parse_number(words->items[i], &flag) || (flag != 0 && flag != 1 && flag != VISIBLE))
-            return false;
-        has_visible |= flag == VISIBLE;
-    }
-    return has_visible;
-}
+enum { BOX_FIELDS = 5, LEAST_OUTLINE_FIELDS = 7 };
 
 /* Gives the centre and size of a line's box, or of the box around its outline. */
 static bool parse_box(const fn_label_reader *reader, const ef_strings *words, double numbers[4],
@@ -69,7 +54,8 @@ void fn_yolo_labels_read(fn_label_reader *reader, const char *path, fn_picture *
         double *class = &box.class.rank;
         if (!words.count)
             continue;
-        reader->saw_key_points |= !reader->has_key_points && shows_key_points(&words);
+        if (!reader->has_key_points)
+            fn_weigh_label_line(&reader->evidence, &words);
         if (!parse_box(reader, &words, box.numbers, &cause)) {
             fn_problems_note(&collection->problems, FN_MALFORMED_LABEL, path, i + 1, &cause);
         } else if (!fn_parse_number(words.items[0], class) || *class < 0 || *class >= (double)classes ||

@@ -3,15 +3,16 @@
 #define FN_DATASET_YOLO_LABELS_H
 
 #include "dataset/collection.h"
+#include "dataset/key_points.h"
 
 /* Set the first three members. */
 typedef struct {
     fn_collection *collection;
     const char *names_path;
     bool has_key_points;
-    bool saw_key_points; /* a line could be nothing else, so the set must be read again with has_key_points */
-    ef_strings folders;  /* of the label files so far */
-    fn_table known;      /* those folders, each with the folders and the stems of its images */
+    fn_key_point_evidence evidence; /* gathered only without has_key_points */
+    ef_strings folders;             /* of the label files so far */
+    fn_table known;                 /* those folders, each with the folders and the stems of its images */
 } fn_label_reader;
 
 void fn_yolo_labels_read(fn_label_reader *reader, const char *path, fn_picture *picture);
