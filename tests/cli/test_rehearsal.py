@@ -216,6 +216,26 @@ def test_what_a_trainer_loads_is_listed_and_two_cudnns_are_a_fault(job, tmp_path
 
 
 @linux_only
+def test_two_folders_are_a_fault_only_if_their_cudnns_differ(job, tmp_path):
+    def write(path, release):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(
+            shared_library(path.name, f"__attribute__((constructor)) void v{release}(void) {{}}")
+        )
+
+    wheel, staged = tmp_path / "wheel/libcudnn.so.9", tmp_path / "staged/libcudnn_graph.so.9"
+    write(wheel, 95)
+    write(staged, 95)
+    staged.with_name(wheel.name).write_bytes(wheel.read_bytes())
+    loads = f"ctypes.CDLL({str(wheel)!r})\nctypes.CDLL({str(staged)!r})\n"
+    trainer = ["--trainer", script(job, loads + progress(ALEXEYAB) + MAP), *JOB]
+    out = job.run("verify", *trainer).out
+    assert f"loaded {wheel}" in out and f"loaded {staged}" in out
+    write(wheel, 91)
+    assert failure(job, *trainer)[1] == "library-mixed"
+
+
+@linux_only
 def test_a_command_must_reach_its_pattern(job):
     command = ["--expect", r"mAP \d", "--", sys.executable, "-c"]
     assert job.run("verify", *command, "print('mAP 1')").out.count("reached mAP") == 1

@@ -138,6 +138,14 @@ bool ef_file_has_sha256(const char *path, const char *sha256)
     return ef_sha256_file(path, &digest, &ignored) && ef_equal(digest.hex, sha256);
 }
 
+bool ef_files_are_equal(const char *a, const char *b)
+{
+    ef_digest digest;
+    ef_error unreadable;
+    return ef_stat(a).size == ef_stat(b).size && ef_sha256_file(a, &digest, &unreadable) &&
+           ef_file_has_sha256(b, digest.hex);
+}
+
 bool ef_is_sha256(const char *text)
 {
     return text && strlen(text) == 64 && strspn(text, hex_digits) == 64;

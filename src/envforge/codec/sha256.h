@@ -18,6 +18,7 @@ ef_digest ef_hasher_finish(ef_hasher *hasher);
 ef_digest ef_sha256(const void *bytes, size_t size);
 bool ef_sha256_file(const char *path, ef_digest *digest, ef_error *err);
 bool ef_file_has_sha256(const char *path, const char *sha256); /* false too when it cannot be read */
+bool ef_files_are_equal(const char *a, const char *b);         /* false too when one cannot be read */
 bool ef_is_sha256(const char *text);
 
 #endif

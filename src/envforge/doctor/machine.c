@@ -267,12 +267,8 @@ static void judge_cudnn_set(const examiner *e, const ef_library_copy *cudnn)
 
 static bool is_same_release(const ef_library_copy *a, const ef_library_copy *b)
 {
-    if (a->version && b->version)
-        return ef_equal(a->version, b->version);
-    ef_digest digest;
-    ef_error unreadable;
-    return ef_stat(a->real_path).size == ef_stat(b->real_path).size &&
-           ef_sha256_file(a->real_path, &digest, &unreadable) && ef_file_has_sha256(b->real_path, digest.hex);
+    return a->version && b->version ? ef_equal(a->version, b->version)
+                                    : ef_files_are_equal(a->real_path, b->real_path);
 }
 
 /* A wheel finds its libraries by RUNPATH, which LD_LIBRARY_PATH beats and the loader's cache does not. */

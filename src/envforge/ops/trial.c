@@ -258,11 +258,8 @@ static bool is_foreign(ef_project *p, const ef_trial *trial, const char *path)
     if (!real)
         return false;
     const char *own = ef_path(p->arena, ef_shell_folder(p->arena, trial->environment.workspace.prefix), name);
-    ef_digest digest;
-    ef_error absent;
     return !ef_starts_with(real, ef_format(p->arena, "%s/", ef_real_path(p->arena, trial->folder))) &&
-           !(ef_stat(own).size == ef_stat(real).size && ef_sha256_file(own, &digest, &absent) &&
-             ef_file_has_sha256(real, digest.hex));
+           !ef_files_are_equal(own, real);
 }
 
 bool ef_check_trial(ef_project *p, const ef_trial *trial, const ef_outcome *outcome)

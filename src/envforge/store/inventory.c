@@ -114,10 +114,7 @@ static bool is_same_content(ef_arena *arena, const char *one, const char *other)
     ef_file_info first = ef_stat_link(one), second = ef_stat_link(other);
     if (first.kind == EF_LINK && second.kind == EF_LINK)
         return ef_equal(ef_read_link(arena, one), ef_read_link(arena, other));
-    ef_digest digest;
-    ef_error unreadable;
-    return first.kind == EF_FILE && second.kind == EF_FILE && first.size == second.size &&
-           ef_sha256_file(one, &digest, &unreadable) && ef_file_has_sha256(other, digest.hex);
+    return first.kind == EF_FILE && second.kind == EF_FILE && ef_files_are_equal(one, other);
 }
 
 /* A user can give a file an old time of modification, but not an old time of arrival. Each new hard link

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
+#include "codec/sha256.h"
 #include "doctor/redact.h"
 
 /* Drops colours and cursor movements. */
@@ -105,13 +106,28 @@ static void watch_gpu(void *context)
         child->stop_at = ef_seconds();
 }
 
+/* Finds a part of cuDNN that is of another build than the first. Two folders may hold one build: PyTorch
+ * opens its wheel's libcudnn by path, which then finds its parts among the environment's copies of them. */
+static const char *part_of_another_cudnn(ef_arena *arena, const ef_strings *parts)
+{
+    ef_strings folders = {0};
+    for (size_t i = 0; i < parts->count; i++) {
+        const char *first = parts->items[0], *folder = ef_path_parent(arena, parts->items[i]);
+        if (i > 0 && !ef_contains(&folders, folder) &&
+            !ef_files_are_equal(first, ef_path(arena, folder, ef_path_name(first))))
+            return parts->items[i];
+        ef_add_unique(arena, &folders, folder);
+    }
+    return NULL;
+}
+
 /* Records the libraries that the child loaded. Links are followed, so that two paths to one file count once.
  */
 static ef_check note_libraries(ef_child *child)
 {
     ef_verifier *v = child->verifier;
     ef_arena *arena = v->arena;
-    const char *cudnn = NULL, *other = NULL;
+    ef_strings cudnn = {0};
     for (size_t i = 0; i < child->outcome.libraries.count; i++) {
         const char *given = ef_path(arena, child->command.folder, child->outcome.libraries.items[i]);
         const char *folder = ef_real_path(arena, ef_path_parent(arena, given));
@@ -120,18 +136,16 @@ static ef_check note_libraries(ef_child *child)
         ef_add_unique(arena, &child->loaded, path);
         ef_add_unique(arena, &v->result->project_loaded, path);
         child->loaded_driver |= ef_starts_with(name, "libcuda.so") || ef_equal(name, "nvcuda.dll");
-        if (!ef_starts_with(name, "libcudnn") && !ef_glob("cudnn*.dll", name))
-            continue;
-        cudnn = cudnn ? cudnn : path;
-        if (!ef_equal(ef_path_parent(arena, cudnn), ef_path_parent(arena, path)))
-            other = path;
+        if (ef_starts_with(name, "libcudnn") || ef_glob("cudnn*.dll", name))
+            EF_PUSH(arena, &cudnn, path);
     }
+    const char *other = part_of_another_cudnn(arena, &cudnn);
     if (!other)
         return (ef_check){.status = EF_PASSED};
     return ef_check_failed(
         v, EF_CAUSE_LIBRARY_MIXED,
         "take one of the two folders off the search path; `envforge doctor` lists every copy",
-        "%s loaded cuDNN from two folders: %s and %s", child->name, cudnn, other);
+        "%s loaded parts of two different cuDNNs: %s and %s", child->name, cudnn.items[0], other);
 }
 
 ef_check ef_child_run(ef_child *child)
