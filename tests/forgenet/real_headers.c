@@ -4,15 +4,7 @@
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-#include <cublas_v2.h>
-#include <cuda.h>
-#include <cudnn.h>
-#include <nvrtc.h>
-
-#if CUDNN_MAJOR < 8 /* it has no backend API, whose table is then never filled */
-typedef void *cudnnBackendDescriptor_t;
-typedef int cudnnBackendDescriptorType_t, cudnnBackendAttributeName_t, cudnnBackendAttributeType_t;
-#endif
+#include "simulation/real_nvidia.h"
 
 #include "forgenet/cuda/nvidia_api.h"
 

@@ -104,7 +104,7 @@ def test_a_missing_library_under_wine(project, wine):
     ],
 )
 def test_frameworks(project, no_gpu, script, cause):
-    python = CACHE / "frameworks/bin/python"
+    python = CACHE / ("cpu-frameworks" if "paddle" in script else "frameworks") / "bin/python"
     if not python.exists():
-        pytest.skip("needs `make need-frameworks`")
+        pytest.skip("needs `make need-frameworks need-peers`")
     assert findings(project, run(project, python, "-c", script))[0]["cause"] == cause

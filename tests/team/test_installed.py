@@ -47,14 +47,17 @@ def test_make_install_from_a_clone(cloned, source):
 @pytest.mark.parametrize("target, ending", [("quickstart", "Verdict: cpu-only"), ("test", " passed")])
 def test_the_readmes_command(cloned, target, ending):
     (command,) = re.findall(rf"^make {target}\b.*", code_blocks(REPOSITORY / "README.md", "sh")[0], re.M)
-    # The project names conda, so that no test asks NVIDIA's server. The client trusts what it does here.
+    # The project names conda, so that no test asks NVIDIA's server. The clients trust what they do here.
     sample = {"gpus": ["RTX 3060"], "driver": "575.57.08", "opencv": "4", "sources": ["conda"]}
     (cloned.root / "root/envforge/build/quickstart").mkdir(parents=True, exist_ok=True)
     (cloned.root / "root/envforge/build/quickstart/envforge.json").write_text(json.dumps(sample))
     shutil.copy(tool("micromamba"), cloned.root / "usr/local/bin")
     shutil.copy("/etc/ssl/certs/ca-certificates.crt", cloned.root / "etc/trusted.crt")
     assert ending in cloned.shell(
-        f"cd envforge; {command}", as_root=True, MAMBA_SSL_VERIFY="/etc/trusted.crt"
+        f"cd envforge; {command}",
+        as_root=True,
+        MAMBA_SSL_VERIFY="/etc/trusted.crt",
+        PIP_CERT="/etc/trusted.crt",
     )
 
 

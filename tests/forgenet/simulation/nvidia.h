@@ -4,10 +4,7 @@
 #define SIM_NVIDIA_H
 
 #ifdef FN_REAL_HEADERS
-#include <cublas_v2.h>
-#include <cuda.h>
-#include <cudnn.h>
-#include <nvrtc.h>
+#include "real_nvidia.h"
 #define SIM_CONSTANT(name, value) _Static_assert((name) == (value), #name);
 #else
 #define SIM_CONSTANT(name, value) enum { name = (value) }; // NOLINT(bugprone-macro-parentheses)
