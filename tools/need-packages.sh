@@ -8,8 +8,8 @@ wanted="$wanted $(awk '/^[a-z]/ { print $1 }' "${0%/*}/libraries.txt")"
 for group; do
     case $group in
     build) ;;
-    test) wanted="$wanted libcmocka-dev python3-pytest python3-pytest-xdist python3-jsonschema python3-pip
-        nginx-light openssl iproute2 fish zsh" ;;
+    test) wanted="$wanted libcmocka-dev python3-pytest python3-pytest-xdist python3-jsonschema python3-pip python3-yaml
+        nginx-light openssl iproute2 fish zsh git pkg-config xz-utils" ;;
     peers) wanted="$wanted darknet git curl cmake pkg-config man-db ansible-core python3-venv" ;;
     lint) wanted="$wanted libcmocka-dev clang-format clang-tidy shellcheck python3-venv git" ;;
     windows) wanted="$wanted gcc-mingw-w64-x86-64-win32 libz-mingw-w64-dev dpkg-dev cmake nasm" ;;

@@ -192,7 +192,9 @@ def test_darknets_models_train(project, model, count):
     assert size == 20 + 4 * count
 
 
-@pytest.mark.parametrize("cfg", sorted(MODELS.parent.glob("darknet-cfg*/*.cfg")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "cfg", [pytest.param(path, id=path.stem) for path in sorted(MODELS.parent.glob("darknet-cfg*/*.cfg"))]
+)
 @pytest.mark.full
 def test_every_stock_model_trains_and_infers_on_both_devices(project, cfg):
     shrink(project, cfg)
