@@ -53,7 +53,8 @@ static overlap find_overlap(ef_arena *scratch, fn_collection *collection, fn_set
         earlier[i] = fn_table_get(&by_content, key);
         *fn_table_at(scratch, &by_content, key) = i + 1;
     }
-    for (fn_picture *picture = pictures; picture != pictures + count; picture++) {
+    for (size_t i = 0; i < count; i++) {
+        fn_picture *picture = &pictures[i];
         if (!(picture->sets & 1U << scored))
             continue;
         const char *key = content_key(scratch, picture);
