@@ -1,6 +1,7 @@
 """The lock wins over the habits of Makefiles, on a stand-in toolkit. tests/real has the real compilers."""
 
 import subprocess
+import uuid
 
 import pytest
 from harness import not_under_wine
@@ -30,8 +31,8 @@ def own(served, redist):
 
 @pytest.fixture
 def other(tmp_path):
-    """Another CUDA, as in /usr/local/cuda."""
-    root = tmp_path / "cuda-11.0"
+    """Another CUDA, as in /usr/local/cuda. Its path is new, since a terminal hears of each only once."""
+    root = tmp_path / uuid.uuid4().hex / "cuda-11.0"
     files = {
         "bin/nvcc": b"#!/bin/sh\necho the other nvcc; exit 1\n",
         "include/cuda_runtime_api.h": b"#define CUDART_VERSION 11000\n",

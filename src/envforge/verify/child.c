@@ -139,7 +139,7 @@ static ef_check note_libraries(ef_child *child)
         if (ef_starts_with(name, "libcudnn") || ef_glob("cudnn*.dll", name))
             EF_PUSH(arena, &cudnn, path);
     }
-    const char *other = part_of_another_cudnn(arena, &cudnn);
+    const char *other = cudnn.count > 1 ? part_of_another_cudnn(arena, &cudnn) : NULL;
     if (!other)
         return (ef_check){.status = EF_PASSED};
     return ef_check_failed(
