@@ -56,12 +56,11 @@ static const char *find_anywhere(search *s, const char *name, const ef_binary *i
     const char *first = NULL;
     for (size_t i = 0; i < libraries->count; i++) {
         const char *path = libraries->items[i];
-        ef_digest digest;
         if (!ef_equal(ef_path_name(path), name) || !is_own(s, path, importer))
             continue;
         if (!first) {
             first = path;
-        } else if (!ef_sha256_file(first, &digest, s->err) || !ef_file_has_sha256(path, digest.hex)) {
+        } else if (!ef_files_are_equal(first, path)) {
             ef_fail(s->err, EF_BAD_INPUT,
                     "the built program needs %s, and the project has two different files of that name\n  "
                     "%s\n  %s",
